@@ -1,0 +1,20 @@
+"""Web search, grounded answers and checked research from Perplexity, for MCP clients and people."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from perplexity_agent.server import build_server
+    from perplexity_agent.settings import Settings
+
+__version__ = "0.1.0"
+__all__ = ["Settings", "__version__", "build_server"]
+
+_HOMES = {"Settings": "settings", "build_server": "server"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
