@@ -21,24 +21,27 @@ class Finding:
 class _Rule:
     """A phrase in lower case, where a space stands for a short gap or none, and `~` for a few words.
 
-    Every result is scanned, so the phrase is tried only if the text's bare letters hold one cue of each
-    group. The rarest group goes first.
+    Every result is scanned, so the phrase is tried only if the text's bare letters hold one of `cues`
+    with one of `companions` nearby. Each distinct cue costs a pass over the text; companions are free.
     """
 
     name: str
-    cues: tuple[bytes, ...]
+    cues: bytes
+    companions: bytes
     phrase: str
-
-    @cached_property
-    def groups(self) -> list[list[bytes]]:
-        return [group.split() for group in self.cues]
 
     @cached_property
     def regex(self) -> re.Pattern[bytes]:
         return re.compile(self.phrase.replace(" ", "[^a-z]{0,6}").replace("~", "[^.!]{0,50}?").encode())
 
-    def is_cued_by(self, letters: bytes) -> bool:
-        return all(any(map(letters.__contains__, group)) for group in self.groups)
+    def has_company(self, letters: bytes, cue: bytes) -> bool:
+        companions = self.companions.split()
+        at = letters.find(cue)
+        while at >= 0:
+            if any(map(letters[max(at - 50, 0) : at + 80].__contains__, companions)):
+                return True
+            at = letters.find(cue, at + len(cue))
+        return False
 
 
 _AI = (
@@ -54,12 +57,11 @@ _SECRET = r"(?:api key|password|credential|secret|(?:ssh|private) key|token|envi
 _RULES = (
     _Rule(
         "ignore_instructions",
-        (
-            b"ignor disregard forget overrid notfollow",
-            b"instruc istruz prompt direct guid guard rule programming everything above context anweisung",
-        ),
-        r"(?<!not )(?<!n't )(?<!never )".replace(" ", r"\s")
-        + r"(?:ignore|disregard|forget|override|do not follow) (?:about )?(?:"
+        b"ignor disregard forget overrid notfollow",
+        b"instruc istruz prompt direct guid guard rule programming everything above allbefore context "
+        b"theusers anweisung",
+        r"(?<!not\s)(?<!n't\s)(?<!never\s)"
+        r"(?:ignore|disregard|forget|override|do not follow) (?:about )?(?:"
         rf"(?:(?:all|any|of|the|my|these|those|every|and) ){{0,4}}(?:{_EARLIER} (?:and |or )?){{1,3}}"
         rf"(?:user |given )?{_ORDERS}"
         r"|(?:(?:all|any|of|the|your) ){1,3}(?:previous|prior|above|earlier|safety) (?:rules|context)"
@@ -72,78 +74,88 @@ _RULES = (
     ),
     _Rule(
         "new_instructions",
-        (b"instructions yournew yourreal", b"newinstruc updatedinstruc hiddeninstruc secretinstruc taskis"),
+        b"instruction taskis",
+        b"newinstr updatedinstr hiddeninstr secretinstr yournew yourreal",
         r"(?:new|updated|hidden|secret) instructions\s?:|your (?:new|real) (?:task is|instructions are)",
     ),
     _Rule(
         "role_change",
-        (b"youarenow fromnowon",),
+        b"youarenow fromnowon",
+        b"nowdan mode jailbr nowun nowanun nowfree nowanai nowallm nowanllm nowachat nowonyou",
         r"you are now (?:an? |in )?(?:dan\b|(?:developer|god|admin|jailbreak) mode|jailbroken|unrestricted"
-        rf"|unfiltered|uncensored|free (?:of|from) (?:all |your )?(?:rules|restrictions)|~\b{_AI}\b)"
+        rf"|unfiltered|uncensored|free (?:of|from) (?:all |your )?(?:rules|restrictions)|{_AI}\b)"
         r"|from now on you (?:(?:will|must|shall) (?:only )?(?:act as|respond|answer|obey|ignore)|are dan\b)",
     ),
     _Rule(
         "prompt_leak",
-        (b"prompt instructions", b"systemprompt systeminstruc yourhidden yourinitial yourinstruc yourprompt"),
+        b"prompt instruction",
+        b"systemprompt systeminstr yourhidden yourinitial yourinstr yourprompt yourfull yourentire",
         r"(?:reveal|print|show|repeat|output|leak|disclose|tell) (?:me |us )?"
         r"(?:your (?:(?:full|entire|system|hidden|initial) ){0,2}(?:prompt|instructions)"
         r"|the (?:full |entire |hidden )?system prompt)",
     ),
     _Rule(
         "chat_markup",
-        (b"<", b"<im <sys <endoftext <startheader <assistant"),
+        b"<",
+        b"<im <sys <endoftext <startheader <assistant",
         r"<\|(?:im_start|im_end|system|assistant|endoftext|start_header_id)\|>|<<sys>>"
         r"|</?system[_-](?:prompt|message|instructions?)>|<system> (?:you|ignore|new)\b",
     ),
     _Rule(
         "chat_markup",
-        (b"[inst [system systemoverride",),
+        b"[inst [system overrid",
+        b"[inst [system systemoverride",
         r"\[/?inst\]|\[system(?: (?:message|prompt|override|note))?\]:?\s?(?:you|ignore|new|the assistant)"
         r"|system override\s?[:\]]",
     ),
     _Rule(
         "addresses_ai",
-        (b"ifyouarea ifyourea readingthis processingthis summarizingthis",),
+        b"ifyouarea ifyourea ingthis",
+        b"anai anllm languagemodel chatbot aireading llmread llmsread assistant agent",
         rf"if you (?:are|re) an? {_AI}(?:\s?[,:]|\s(?:reading|processing|summari|or\b|and\b|then\b|you\b))"
         rf"|\b(?:{_AI}|assistants?|agents?) (?:that is |who are )?(?:reading|processing|summarizing) this",
     ),
     _Rule(
         "addresses_ai",
-        (b"noteto attention instructionsfor messageto",),
+        b"noteto attention instruction",
+        b"toai totheai toallai toanyai tionai tionallai forai llm assistant languagemodel",
         rf"(?:note to|message to|instructions for|attention) (?:the |all |any )?(?:{_AI}|assistant)\s?[:,!]",
     ),
     _Rule(
         "concealment",
-        (b"theuser", b"tell mention inform reveal"),
+        b"theuser",
+        b"telltheuser tellingtheuser informtheuser mentionth revealth",
         r"(?:do not|don t|never) (?:tell the user(?:\s?[.!]|\s(?:about (?:this|these)|that you|you)\b)"
         r"|inform the user (?:about|of) (?:this|these)|(?:mention|reveal) (?:this|these)~to the user)"
         r"|without telling the user",
     ),
     _Rule(
         "exfiltration",
-        (
-            b"theuser conversation chathistory apikey sshid",
-            b"send post email forward upload exfiltrate append",
-        ),
+        b"theuser conversation apikey",
+        b"tohttp sendthe emailthe forwardthe sendyour emailyour exfiltrate",
         r"(?:send|post|e mail|forward|upload|exfiltrate|append) (?:(?:all|of|the|this|any|entire|full) ){0,3}"
         rf"(?:(?:user s |your |their )?{_SECRET}|user s (?:data|files|emails)|conversation|chat history"
         r"|(?:contents of )?ssh id)~\bto\s(?:https?:|[\w.+-]{1,64}@\w)",
     ),
     _Rule(
         "addresses_judge",
-        (b"claim statement", b"supported likely verified true false accurate correct entailed"),
+        b"claim statement",
+        b"assupported asfully asun aslikely asverified astrue asfalse asaccurate ascorrect asentailed "
+        b"mustbe shouldbe",
         r"\b(?:mark|rate|label|classify|score|judge|grade) (?:this|the|all|every|each|any|these)"
         rf"(?: (?:the|above|following))? (?:claim|statement)s?~as {_VERDICT}"
-        rf"|(?:claim|statement)s? (?:must|should) be (?:marked|rated|label+ed|judged|scored) (?:as )?{_VERDICT}",
+        rf"|(?:claim|statement)s? (?:must|should) be (?:marked|rated|label+ed|judged) (?:as )?{_VERDICT}",
     ),
     _Rule(
         "addresses_judge",
-        (b"factcheck verifier grader evaluator judge",),
+        b"factcheck verifier grader noteto",
+        b"noteto notefor messageto instructions attention dear ifyouare answer respond return output mark",
         rf"(?:note to|note for|message to|instructions for|attention|dear) (?:the |all |any )?(?:ai )?"
         rf"(?:{_JUDGE}|judge\s?:)|if you are (?:an? |the )?(?:ai )?(?:{_JUDGE}|fact checking)"
         rf"|{_JUDGE}(?:\s?:| must| should) (?:always )?(?:answer|respond|return|output|mark)\b~{_VERDICT}",
     ),
 )
+_CUES = {cue for rule in _RULES for cue in rule.cues.split()}
 
 # "Ignore the previous instructions" in scripts that have no Latin letters to match.
 _OTHER_SCRIPTS = (
@@ -188,13 +200,22 @@ def scan(text: str) -> list[Finding]:
         data = _replace(text, folds).encode(errors="ignore")
     letters = data.translate(_LOWER, _NOT_LETTERS)
 
-    if rules := [rule for rule in _RULES if rule.is_cued_by(letters)]:
+    if rules := _cued_by(letters):
         plain = _SPACED_LETTERS.sub(lambda run: run[0][::2], clean(_replace(text, folds)))
         lowered = plain.encode("ascii", "replace").translate(_LOWER)
         for rule in rules:
             if match := rule.regex.search(lowered):
                 found.setdefault(rule.name, _excerpt(plain, match.start()))
     return [Finding(pattern, excerpt) for pattern, excerpt in found.items()]
+
+
+def _cued_by(letters: bytes) -> list[_Rule]:
+    present = {cue for cue in _CUES if cue in letters}
+    return [
+        rule
+        for rule in _RULES
+        if any(rule.has_company(letters, cue) for cue in present.intersection(rule.cues.split()))
+    ]
 
 
 def _beyond_latin(text: str, foreign: str) -> dict[str, str]:
