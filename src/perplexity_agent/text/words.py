@@ -1,0 +1,104 @@
+"""Turns text into terms: its content words, in a form that ignores case, accents and endings."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from Stemmer import Stemmer  # type: ignore[import-not-found]
+
+HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+HIRAGANA = "\u3041-\u309f"
+_OTHER_UNSPACED = "\u0e01-\u0e4e\u30a1-\u30fa\u30fc\uac00-\ud7a3"  # Thai, Katakana, Hangul
+UNSPACED = HAN + HIRAGANA + _OTHER_UNSPACED
+# Accents, Indic vowel signs and soft hyphens are inside words, but `\w` leaves them out.
+_INSIDE = "\u00ad\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_LETTER = rf"[^\W_{UNSPACED}]"
+WORD = re.compile(
+    rf"\d++(?:[.,]\d++)++|{_LETTER}++(?:[{_INSIDE}]++{_LETTER}*+|['’]{_LETTER}{{1,2}}+\b)*+"
+    rf"|[{HAN}]++|[{HIRAGANA}]++|[{_OTHER_UNSPACED}]++"
+)
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+_IS_HIRAGANA = re.compile(f"[{HIRAGANA}]").match
+_PARTICLES = re.compile("[的了是在和与與及或也都吗呢]|什么|什麼")
+_ACCENTS = re.compile("[\u00ad\u0300-\u036f\u064b-\u065f]")
+_LONGEST_WORD = 64
+
+
+def word_set(words: str) -> frozenset[str]:
+    """A set from words that are separated by white space, which keeps long lists readable."""
+    return frozenset(words.split())
+
+
+STOP_WORDS = word_set("""
+    a about across after again against all along already also although am among an and another any are
+    around as at be because been before being between both but by can cannot could did do does doing during
+    each either else even ever for from further had has have having he her here hers herself him himself his
+    how however i if in into is it its itself just may me might must my neither no nor not of off on once onto
+    or other our ours out over own per s same shall she should since so some still such t than that the their
+    theirs them themselves then there these they this those though through throughout thus to too toward
+    towards under until up upon us very via was we were what when where whereas whether which while who whom
+    whose why will with within without would yet you your
+    das del dem den der des di du ein eine el en est et il ist la las le les los que und une von
+    いま いる から され した して しま すか する った って です でし とい まし ます れた れて れま
+""")
+_IRREGULAR = {
+    form: forms.split("/")[0]
+    for forms in word_set("""
+        become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
+        child/children choose/chose/chosen come/came die/death/deaths/dead draw/drew/drawn drive/drove/driven
+        eat/ate/eaten fall/fell/fallen fight/fought fly/flew/flown get/got give/gave/given go/went/gone
+        grow/grew/grown/growth hold/held keep/kept know/knew/known lead/led leave/left lose/lost/loss/losses
+        make/made man/men marry/marriage meet/met pay/paid rise/rose/risen run/ran say/said see/saw/seen
+        sell/sold send/sent shoot/shot shrink/shrank/shrunk show/shown sing/sang/sung sink/sank/sunk
+        speak/spoke/spoken spend/spent stand/stood strike/struck take/took/taken teach/taught tell/told
+        think/thought win/won/winner woman/women write/wrote/written/writer born/birth
+    """)
+    for form in forms.split("/")
+}
+_STEMMER = Stemmer("english", 0)
+
+
+def fold(word: str) -> str:
+    """A word without its case and accents."""
+    if word.isascii():
+        return word.lower()
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold()))
+    return unicodedata.normalize("NFC", plain).replace("’", "'")
+
+
+def terms(text: str) -> list[str]:
+    """The terms of a text, in order. Scripts without spaces give overlapping pairs of characters."""
+    return [term for word in WORD.findall(text) for term in terms_of_word(word)]
+
+
+def terms_of_word(word: str) -> tuple[str, ...]:
+    """The terms of one match of `WORD`; none for a stop word."""
+    return _remembered(word) if len(word) <= _LONGEST_WORD else _terms_of_word(word)
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether a word starts in a script that is written without spaces."""
+    return _IS_UNSPACED(word) is not None
+
+
+def _terms_of_word(word: str) -> tuple[str, ...]:
+    if is_unspaced(word):
+        return _pairs(word)
+    word = fold(word)
+    if word.partition("'")[0] in STOP_WORDS or word.endswith("n't"):
+        return ()
+    if word[:1].isdigit():
+        return (word.replace(",", ""),)
+    return (_STEMMER.stemWord(_IRREGULAR.get(word, word)),)
+
+
+_remembered = lru_cache(maxsize=32_768)(_terms_of_word)
+
+
+def _pairs(run: str) -> tuple[str, ...]:
+    if len(run) < 3 and _IS_HIRAGANA(run):
+        return ()
+    pairs = (
+        part[at : at + 2] for part in _PARTICLES.split(run) if part for at in range(max(len(part) - 1, 1))
+    )
+    return tuple(pair for pair in pairs if pair not in STOP_WORDS)
