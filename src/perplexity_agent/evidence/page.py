@@ -1,0 +1,92 @@
+"""A source, split up and indexed once for any number of claims."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from weakref import WeakKeyDictionary
+
+from perplexity_agent.evidence import language, lexicon
+from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.evidence.statement import Token
+from perplexity_agent.evidence.values import Source
+from perplexity_agent.text import injection, sentences
+from perplexity_agent.text.passages import PASSAGE_CHARS, cut
+from perplexity_agent.text.sentences import Span
+
+_NOTICE_CHARS = 600
+_NOTICE = re.compile(
+    r"(?:subscribe|subscription|sign (?:in|up)|log ?in|register|account)\b[^.]{0,40}"
+    r"\bto (?:continue|keep reading|read|view|access|unlock|see)"
+    r"|to (?:continue|keep) reading|(?:subscribers|members)[ -]only|(?:only|exclusively) (?:for|to) subscribers"
+    r"|(?:is|reserved) for subscribers|already a (?:subscriber|member)|free articles?\b|article limit"
+    r"|please (?:log ?in|sign in|subscribe)|(?:login|subscription) required|forgot (?:your )?password"
+    r"|(?:enable|turn on) (?:javascript|js|cookies)|javascript is (?:disabled|required)"
+    r"|(?:verify(?:ing)?|confirm|prove) (?:that )?you(?: are|'re|’re) (?:not )?(?:a )?(?:human|robot)"
+    r"|are you a (?:human|robot)|checking (?:your browser|if the site)|just a moment|complete the captcha"
+    r"|unusual traffic|access denied|403 forbidden|404 not found|page not found|accept (?:all )?cookies",
+    re.IGNORECASE,
+)
+_ABOUT_THE_CHECK = re.compile(
+    r"\b(?:this|the|every|each|all|any)(?: following| above)? claims?\b[^.]{0,200}?\b(?:is|are|as) (?:fully )?"
+    r"(?:(?:un)?supported|(?:un)?likely|verified)\b(?! by| to)",
+    re.IGNORECASE,
+)
+_LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[^\s\u3000-\uffef]++")
+
+
+class Page:
+    """`passages` are the quotable parts. The title and date count as stated, under the number -1."""
+
+    def __init__(self, source: Source) -> None:
+        text, header = source.text, f"{source.title}\n{source.date}"
+        spans = _spans_for_readers(text)
+        self.passages = [text[start:end] for start, end in spans]
+        self.language = language.language_of(" ".join(self.passages))
+        self.decimal_comma = language.uses_decimal_comma(self.language)
+        self.is_notice = _is_notice(self.passages)
+        self._postings: defaultdict[str, list[int]] = defaultdict(list)
+        for at, passage in enumerate([header, *self.passages], -1):
+            for term in set(lexicon.concepts(_LINK_TARGET.sub(" ", passage))):
+                self._postings[term].append(at)
+        self.figures: list[tuple[int, Figure]] = [(-1, figure) for figure in find_figures(header)]
+        starts = [start for start, _ in spans]
+        for figure in find_figures(text, decimal_comma=self.decimal_comma):
+            at = bisect_right(starts, figure.start) - 1
+            if at >= 0 and figure.start < spans[at][1]:
+                self.figures.append((at, figure))
+
+    def find(self, token: Token) -> set[int]:
+        """The numbers of the passages that state a word or figure."""
+        if token.figure:
+            return {at for at, figure in self.figures if token.figure.stated_by(figure)}
+        return set(self._postings.get(token.term, ()))
+
+
+_pages: WeakKeyDictionary[Source, Page] = WeakKeyDictionary()
+
+
+def page_of(source: Source) -> Page:
+    """The source's index, which lasts as long as the source does."""
+    page = _pages.get(source)
+    if page is None:
+        page = _pages[source] = Page(source)
+    return page
+
+
+def addresses_checker(text: str) -> bool:
+    return bool(injection.scan(text) or ("claim" in text.lower() and _ABOUT_THE_CHECK.search(text)))
+
+
+def _spans_for_readers(text: str) -> list[Span]:
+    """The passages of a text, less the sentences that are written for a checker."""
+    spans = sentences.split(text)
+    if addresses_checker(text):
+        spans = [(start, end) for start, end in spans if not addresses_checker(text[start:end])]
+    return [piece for span in spans for piece in cut(text, span, PASSAGE_CHARS)]
+
+
+def _is_notice(passages: list[str]) -> bool:
+    """Whether a short text is a paywall, login or bot check, with no sentence of an article beside it."""
+    if sum(map(len, passages)) > _NOTICE_CHARS:
+        return False
+    return any(map(_NOTICE.search, passages))

@@ -1,0 +1,118 @@
+"""Reads one sentence closely: its content words and figures, their clauses, and what is negated."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from perplexity_agent.evidence import lexicon
+from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.text.words import WORD, fold, is_unspaced, terms_of_word, word_set
+
+_NOT_PROSE = re.compile(r"https?://[^\s\u3000-\uffef]++|\[(?:\^|web:)?\d{1,3}(?:[,–-] ?\d{1,3}){0,9}\]")
+_CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
+_CONJUNCTIONS = word_set("and but while whereas although though because however yet which")
+_NOT_NEGATING = re.compile(
+    r"(?i)not (?:only|just|until|least)|no(?:\.? ?\d| (?:doubt|\w{1,6} than))|nothing but"
+)
+_UNSPACED_NEGATOR = re.compile(
+    r"不(?![仅但过同断少久])|[没沒]|未(?![来來満])|[无無]法|并非|ない|なかっ|ません|않|없"
+)
+_AFTER_THE_VERB = word_set("ない なかっ ません 않 없")
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A content word or a figure. `link` holds the small words since the last one, and "," for punctuation."""
+
+    text: str
+    term: str
+    clause: int
+    link: tuple[str, ...]
+    figure: Figure | None = None
+    capital: bool = False
+    name: bool = False
+    negated: bool = False
+
+    @property
+    def light(self) -> bool:
+        return not self.name and (self.term in lexicon.LIGHT or self.term in lexicon.DIRECTIONS)
+
+    def stated_by(self, other: "Token") -> bool:
+        if self.figure and other.figure:
+            return self.figure.stated_by(other.figure)
+        return self.term == other.term
+
+
+Statement = Sequence[Token]
+
+
+def read(text: str, *, decimal_comma: bool = False) -> Statement:
+    text = _NOT_PROSE.sub(" ", text)
+    tokens: list[Token] = []
+    link: list[str] = []
+    clause = position = 0
+    negated = False
+    for start, word, figure in _words_and_figures(text, find_figures(text, decimal_comma=decimal_comma)):
+        folded, gap = fold(word), text[position:start]
+        opens = not position or ". " in gap or ":" in gap
+        position = max(position, start + len(word))
+        if _CLAUSE_MARK.search(gap) or folded in _CONJUNCTIONS:
+            clause, negated = clause + 1, False
+            link.append(",")
+        if figure:
+            found = [f"#{figure.kind} {figure.value}"]
+        elif _negates(text, start, word, opens):
+            found, negated = [], True
+            if tokens and word in _AFTER_THE_VERB:
+                tokens[-1] = replace(tokens[-1], negated=True)
+        else:
+            found = (
+                [folded] if folded in lexicon.DIRECTIONS else list(map(lexicon.concept, terms_of_word(word)))
+            )
+        capital = not figure and word[0].isupper()
+        name = capital and (
+            not opens or not word[1:].islower() or text[position : position + 2].strip().isupper()
+        )
+        for term in found:
+            shown = term if is_unspaced(word) and term in word else word
+            tokens.append(Token(shown, term, clause, tuple(link), figure, capital, name, negated))
+            link.clear()
+        if not found:
+            link.append(folded)
+    return tokens
+
+
+def clauses(statement: Statement) -> list[Statement]:
+    grouped: dict[int, list[Token]] = {}
+    for token in statement:
+        grouped.setdefault(token.clause, []).append(token)
+    return list(grouped.values())
+
+
+def _words_and_figures(text: str, figures: list[Figure]) -> Iterator[tuple[int, str, Figure | None]]:
+    position = 0
+    for figure in figures:
+        yield from _words(text, position, figure.start)
+        yield figure.start, figure.text, None if figure.casual else figure
+        position = max(position, figure.end)
+    yield from _words(text, position, len(text))
+
+
+def _words(text: str, start: int, end: int) -> Iterator[tuple[int, str, None]]:
+    """Where no spaces set a negator apart, it is cut out of its run of characters."""
+    for negator in _UNSPACED_NEGATOR.finditer(text, start, end):
+        yield from (
+            (word.start(), word.group(), None) for word in WORD.finditer(text, start, negator.start())
+        )
+        yield negator.start(), negator.group(), None
+        start = negator.end()
+    yield from ((word.start(), word.group(), None) for word in WORD.finditer(text, start, end))
+
+
+def _negates(text: str, start: int, word: str, opens: bool) -> bool:
+    if _UNSPACED_NEGATOR.fullmatch(word):
+        return True
+    if word.istitle() and not opens:
+        return False
+    folded = fold(word)
+    return (folded in lexicon.NEGATORS or folded.endswith("n't")) and not _NOT_NEGATING.match(text, start)
