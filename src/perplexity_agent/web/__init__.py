@@ -1,0 +1,1 @@
+"""Reads public pages: `fetcher` is the way in, and `extraction` runs only in worker processes."""

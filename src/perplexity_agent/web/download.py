@@ -1,0 +1,156 @@
+"""Makes one request to addresses that the guard has passed. Nothing else in this package dials."""
+
+import asyncio
+import ssl
+from collections.abc import Sequence
+from contextlib import aclosing
+from functools import cached_property
+from itertools import chain, zip_longest
+
+import httpx2
+from socksio import SOCKSError
+
+from perplexity_agent import net
+from perplexity_agent.errors import Error, NotFound, TooLarge, Unsupported, UpstreamError
+from perplexity_agent.settings import Settings
+from perplexity_agent.text.clean import clean, shorten
+from perplexity_agent.web import media
+from perplexity_agent.web.addresses import Address
+from perplexity_agent.web.guard import host_of
+from perplexity_agent.web.page import Download, Redirect
+
+_MAX_ADDRESSES = 4
+_NEXT_ADDRESS_AFTER_S = 4
+_REDIRECTS = (301, 302, 303, 307, 308)
+_ACCEPT = "text/html,application/xhtml+xml,text/markdown;q=0.9,application/pdf;q=0.9,*/*;q=0.8"
+
+
+class Downloader:
+    """Uses a bare transport per request: no cookie jar, and no connection that another name could reuse."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_bytes = settings.fetch_max_bytes
+        self._headers = {
+            "User-Agent": settings.fetch_user_agent,
+            "Accept": _ACCEPT,
+            "Accept-Encoding": "gzip, deflate",
+        }
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return net.tls_context()
+
+    async def get(
+        self, url: httpx2.URL, addresses: Sequence[Address], proxy: str | None
+    ) -> Download | Redirect:
+        try:
+            async with (
+                httpx2.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy(proxy)) as transport,
+                aclosing(await self._send(transport, url, () if proxy else addresses)) as response,
+            ):
+                if response.status_code in _REDIRECTS and "location" in response.headers:
+                    return Redirect(response.headers["location"])
+                if not response.is_success:
+                    raise _refusal(host_of(url), response)
+                return await self._read(url, response)
+        except (httpx2.RequestError, SOCKSError, OSError) as error:
+            raise _failure(host_of(url), error, proxied=proxy is not None) from error
+
+    def _proxy(self, url: str | None) -> httpx2.Proxy | None:
+        if url is None:
+            return None
+        return httpx2.Proxy(url, ssl_context=self._tls if url.startswith("https:") else None)
+
+    async def _send(
+        self, transport: httpx2.AsyncHTTPTransport, url: httpx2.URL, addresses: Sequence[Address]
+    ) -> httpx2.Response:
+        """Try the addresses in turn, with the name in `Host` and TLS. With none, a proxy gets the name."""
+
+        async def attempt(target: httpx2.URL, patience: float | None = None) -> httpx2.Response:
+            request = httpx2.Request(
+                "GET",
+                target,
+                headers={"Host": url.netloc.decode(), **self._headers},
+                extensions={"timeout": {"connect": patience}}
+                | ({"sni_hostname": host_of(url)} if addresses else {}),
+            )
+            return await transport.handle_async_request(request)
+
+        *others, last = [url.copy_with(host=str(address)) for address in _alternate(addresses)] or [url]
+        for target in others:
+            try:
+                return await attempt(target, _NEXT_ADDRESS_AFTER_S)
+            except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+                if _certificate_problem(error):
+                    raise
+        return await attempt(last)
+
+    async def _read(self, url: httpx2.URL, response: httpx2.Response) -> Download:
+        label = response.headers.get("content-type", "")
+        codings = set(response.headers.get("content-encoding", "").lower().replace(",", " ").split())
+        # Stacked codings could expand without limit between the layers, where nothing is counted.
+        if "," in response.headers.get("content-encoding", "") or codings & {"br", "zstd", "compress"}:
+            raise Unsupported("The page is compressed in a way that was not asked for. Try another source.")
+        length = response.headers.get("content-length", "")
+        announced = int(length) if length.isdecimal() else 0
+        body, content_type = bytearray(), None
+        async with aclosing(response.aiter_bytes()) as chunks:
+            async for chunk in chunks:
+                body += chunk
+                if content_type is None and len(body) >= media.SNIFF_BYTES:
+                    content_type = media.identify(label, bytes(body[: media.SNIFF_BYTES]))
+                if max(len(body), announced if content_type else 0) > self._max_bytes:
+                    raise TooLarge(
+                        f"The page is over {self._max_bytes:,} bytes. "
+                        "Try a smaller one, or raise PERPLEXITY_FETCH_MAX_BYTES."
+                    )
+                # One network read can decompress to many chunks with no pause between them.
+                await asyncio.sleep(0)
+        content_type = content_type or media.identify(label, bytes(body))
+        return Download(str(url), content_type, response.charset_encoding, bytes(body))
+
+
+def _alternate(addresses: Sequence[Address]) -> list[Address]:
+    """IPv4 and IPv6 by turns, so that a network with one of them broken costs one attempt."""
+    first = [address for address in addresses if address.version == addresses[0].version]
+    second = [address for address in addresses if address.version != addresses[0].version]
+    return [address for address in chain(*zip_longest(first, second)) if address][:_MAX_ADDRESSES]
+
+
+def _refusal(host: str, response: httpx2.Response) -> Error:
+    status = response.status_code
+    answer = f"{host} answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+    if status in (404, 410):
+        return NotFound(f"{answer}. Check the URL, or search for the page's new address.")
+    if status == 407:
+        return UpstreamError("The proxy wants credentials (407). Put them in HTTP_PROXY or HTTPS_PROXY.")
+    if status in (401, 402, 403, 451):
+        return UpstreamError(f"{answer}: it needs a login or refuses automated readers. Try another source.")
+    wait = response.headers.get("retry-after", "")
+    details = {"retry_after_s": int(wait)} if wait.isdecimal() and len(wait) < 7 else {}
+    advice = "Try again later." if status == 429 or status >= 500 else "Check the URL."
+    return UpstreamError(f"{answer}. {advice}", **details)
+
+
+def _failure(host: str, error: Exception, *, proxied: bool) -> Error:
+    if problem := _certificate_problem(error):
+        return UpstreamError(
+            f"The certificate of {host} was rejected ({problem}). "
+            "If a private authority signs it, point SSL_CERT_FILE at that authority's PEM file."
+        )
+    reason = shorten(clean(str(error)), 120).rstrip(".") or type(error).__name__
+    if isinstance(error, httpx2.DecodingError):
+        return UpstreamError(f"{host} sent damaged compressed data ({reason}). Try another source.")
+    if proxied:
+        return UpstreamError(
+            f"{host} could not be read through the proxy ({reason}). Check the URL and HTTPS_PROXY."
+        )
+    return UpstreamError(f"The connection to {host} failed ({reason}). Check the URL, or try again later.")
+
+
+def _certificate_problem(error: BaseException | None) -> str | None:
+    while error is not None:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return shorten(clean(getattr(error, "verify_message", None) or str(error)), 120).rstrip(".")
+        error = error.__cause__ or error.__context__
+    return None

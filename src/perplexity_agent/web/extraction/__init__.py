@@ -1,0 +1,1 @@
+"""Turns a downloaded body into Markdown. The server never imports this: it runs in a worker process."""

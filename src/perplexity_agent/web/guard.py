@@ -1,0 +1,115 @@
+"""Decides whether a URL may be fetched, and from which addresses."""
+
+import asyncio
+import re
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from ipaddress import ip_address
+
+import httpx2
+
+from perplexity_agent.errors import Blocked, InvalidArguments, NotFound
+from perplexity_agent.text.clean import clean, shorten
+from perplexity_agent.web.addresses import Address, Kind, classify
+
+Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
+"""Gives the addresses of a host and port, or raises `OSError` for an unknown name."""
+
+_MAX_URL_CHARS = 8192
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|\Z))", re.IGNORECASE)
+_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
+_NUMBER = re.compile(r"\d+|0x[0-9a-f]*")
+_METADATA_NAMES = {"metadata", "metadata.google.internal", "metadata.goog", "instance-data"}
+_PRIVATE_SUFFIXES = (".localhost", ".localdomain", ".local", ".internal", ".lan", ".home.arpa")
+
+
+async def system_resolver(host: str, port: int) -> Sequence[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+def parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
+    """A fetchable URL from what a caller wrote (HTTPS if it has no scheme), or from a link on `base`."""
+    text = text.strip()
+    if base is None and not _SCHEME.match(text):
+        text = "https://" + text.removeprefix("//")
+    if len(text) > _MAX_URL_CHARS:
+        raise InvalidArguments(f"The URL is over {_MAX_URL_CHARS} characters. Give a shorter one.")
+    try:
+        url = base.join(text) if base else httpx2.URL(text)
+        host = host_of(url)
+    except (httpx2.InvalidURL, ValueError):
+        raise _malformed() from None
+    if url.scheme not in ("http", "https"):
+        raise Blocked(f"{shorten(clean(url.scheme), 20)}: URLs are refused. Give an http or https URL.")
+    if url.userinfo:
+        raise Blocked("A URL with a user name or password is refused. Remove the part before the @.")
+    if not 0 < port_of(url) < 65536 or url.port == 0:
+        raise _malformed()
+    if _literal(host) is None:
+        if len(host) > 253 or not _NAME.fullmatch(host):
+            raise _malformed()
+        # Resolvers and proxies disagree about 0177.1 or 2130706433, so none of them is asked.
+        if _NUMBER.fullmatch(host.rpartition(".")[2]):
+            raise Blocked(f"{host} is a disguised IP address. Give a host name or a plain dotted address.")
+    return url
+
+
+def host_of(url: httpx2.URL) -> str:
+    return url.raw_host.decode("ascii").lower().removesuffix(".")
+
+
+def port_of(url: httpx2.URL) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+class Guard:
+    def __init__(self, resolver: Resolver, private_hosts: Sequence[str]) -> None:
+        self._resolver = resolver
+        self._private_hosts = set(private_hosts)
+
+    async def check(self, url: httpx2.URL, *, allow_private: bool, proxied: bool) -> list[Address]:
+        """The host's addresses, every one of them allowed; none if only a proxy can resolve it."""
+        host, port = host_of(url), port_of(url)
+        bracketed = f"[{host}]" if ":" in host else host
+        origin = f"{bracketed}:{port}"
+        trusted = allow_private or not self._private_hosts.isdisjoint((host, bracketed, origin))
+
+        def require(kind: Kind) -> None:
+            if kind is Kind.PUBLIC or (trusted and kind.can_be_allowed):
+                return
+            advice = "Such addresses are never fetched; give a public URL."
+            if kind.can_be_allowed:
+                advice = f"Give a public URL, or add {origin} to PERPLEXITY_FETCH_PRIVATE_HOSTS."
+            raise Blocked(f"{host} is refused because it leads to a {kind} address. {advice}")
+
+        if host in _METADATA_NAMES:
+            require(Kind.METADATA)
+        if f".{host}".endswith(".localhost"):
+            require(Kind.LOOPBACK)
+        literal = _literal(host)
+        addresses = [literal] if literal else await self._resolve(host, port)
+        for address in addresses:
+            require(classify(address))
+        if not addresses and not proxied:
+            raise NotFound(f"The host name {host} does not resolve. Check its spelling and the network.")
+        if not addresses and ("." not in host or host.endswith(_PRIVATE_SUFFIXES)):
+            require(Kind.PRIVATE)
+        return addresses
+
+    async def _resolve(self, host: str, port: int) -> list[Address]:
+        try:
+            return [ip_address(address) for address in dict.fromkeys(await self._resolver(host, port))]
+        except OSError:
+            return []
+
+
+def _literal(host: str) -> Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
+
+
+def _malformed() -> InvalidArguments:
+    return InvalidArguments("That is not a valid URL. Give one such as https://example.com/page.")

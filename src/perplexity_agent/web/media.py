@@ -1,0 +1,56 @@
+"""The content types that can be read, and what a body really is."""
+
+import re
+
+from perplexity_agent.errors import Unsupported
+from perplexity_agent.text.clean import clean, shorten
+
+SNIFF_BYTES = 1024
+PDF = "application/pdf"
+HTML = ("text/html", "application/xhtml+xml")
+
+_UNLABELLED = ("", "application/octet-stream", "binary/octet-stream", "application/unknown", "*/*")
+_TEXT = re.compile(
+    r"text/(?!event-stream)[\w.+-]{1,60}"
+    r"|application/(?:(?:[\w.+-]{1,60}\+)?(?:json|xml)|(?:x-)?(?:ndjson|yaml|toml|markdown))"
+)
+_HTML_START = re.compile(
+    rb"(?:<\?xml[^>]{0,200}>\s*)?<(?:!doctype html|!--|(?:html|head|body|meta|title|div|p|h1)[\s>])"
+)
+_CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
+_ARCHIVES_AND_IMAGES = (b"PK\x03\x04", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\x7fELF")
+
+
+def identify(label: str, head: bytes) -> str:
+    """The type to read a body as, given its `Content-Type` and first bytes; or `Unsupported`."""
+    declared = re.split("[;,]", label, maxsplit=1)[0].strip().lower()
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start.startswith(b"%PDF-"):
+        return PDF
+    looks_like_html = bool(_HTML_START.match(start.lower()))
+    if declared == PDF:
+        # A login page often stands in for the file.
+        return HTML[0] if looks_like_html else PDF
+    if declared not in _UNLABELLED and not _TEXT.fullmatch(declared):
+        raise _unreadable(shorten(clean(declared), 80))
+    if _is_binary(head):
+        raise _unreadable("binary data")
+    if declared in _UNLABELLED:
+        return HTML[0] if looks_like_html else "text/plain"
+    return declared
+
+
+def _is_binary(head: bytes) -> bool:
+    if head.startswith(_ARCHIVES_AND_IMAGES):
+        return True
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")) or abs(even - odd) > len(head) // 8:
+        return False  # UTF-16 and UTF-32 are full of zeros.
+    return len(head) - len(head.translate(None, _CONTROLS)) > 2 + len(head) // 25
+
+
+def _unreadable(what: str) -> Unsupported:
+    return Unsupported(
+        f"The URL gives {what}, which cannot be read. "
+        "Give an HTML, text, Markdown, JSON, XML, feed or PDF URL."
+    )
