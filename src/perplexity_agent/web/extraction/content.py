@@ -1,10 +1,143 @@
-"""Finds a page's main content."""
+"""Chooses the element that holds a page's content.
 
+trafilatura is good at telling which paragraphs are an article, but loses code, replies and listings on the
+way. So its choice is only a vote, and the page's own elements are what is kept.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable
+
+import trafilatura
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from perplexity_agent.web.extraction import chrome, threads
+from perplexity_agent.web.extraction.outline import HEADINGS, Box, outline
 
-def main_content(tree: LexborHTMLParser) -> LexborNode:
+# Beyond this trafilatura's time outgrows the page, and the furniture is a tiny share of the text anyway.
+_MAX_VOTE_CHARS = 1_000_000
+_MAX_VOTE_TAGS = 40_000
+_BRIEF_CHARS = 500
+_SHORT_ARTICLE_CHARS = 1500
+_LONG_ARTICLE_CHARS = 3000
+_WORD = re.compile(r"\w+")
+_NOT_CONTAINERS = (*HEADINGS, "p", "pre", "blockquote", "ul", "ol", "li", "table", "tbody", "tr")
+
+
+def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
+    """Prunes `tree`, which was parsed from `source`."""
     assert tree.body
-    for node in tree.css("nav, footer, aside"):
-        node.decompose(recursive=False)
-    return tree.css_first("main") or tree.body
+    page = outline(tree.body)
+    landmarks = [box for box in page.walk() if box.tag in ("main", "h1") or box.role == "main"][:20]
+    spine = {box for landmark in landmarks for box in landmark.lineage()}
+    chrome.remove_frame(page, spine)
+    is_thread = threads.is_thread(page, url, source)
+    page.choose(_vote(tree, with_comments=is_thread))
+    is_thread = is_thread or _keep_or_drop_comments(page, spine)
+    chrome.remove_extras(page)
+
+    if is_thread:
+        root = _best(page, unchosen_weight=0.75, link_weight=-1)
+        threads.tidy(root)
+        return root.node
+    root = _main(page, landmarks)
+    if root.chars > _BRIEF_CHARS and _is_article(page, root, tree):
+        root = _best(page, unchosen_weight=-0.2, link_weight=-0.5)
+        _trim(root, spine)
+    _drop_repeats(root)
+    return root.node
+
+
+def _vote(tree: LexborHTMLParser, *, with_comments: bool) -> Callable[[str], bool]:
+    """A test of whether trafilatura takes a paragraph for content."""
+    html = tree.html or ""
+    if len(html) > _MAX_VOTE_CHARS or html.count("<") > _MAX_VOTE_TAGS:
+        return lambda _: False
+    try:
+        text = trafilatura.extract(html, include_comments=with_comments) or ""
+    except RecursionError:
+        text = ""
+    lines = {tuple(_WORD.findall(line)) for line in re.split(r"[\n|]", text)}
+    triples = set(_triples(_WORD.findall(text)))
+
+    def is_content(paragraph: str) -> bool:
+        words = _WORD.findall(paragraph)
+        if len(words) < 5:
+            return bool(words) and tuple(words) in lines
+        return 2 * sum(map(triples.__contains__, _triples(words))) > len(words) - 2
+
+    return is_content
+
+
+def _triples(words: list[str]) -> "zip[tuple[str, str, str]]":
+    return zip(words, words[1:], words[2:], strict=False)
+
+
+def _keep_or_drop_comments(page: Box, spine: set[Box]) -> bool:
+    """Whether the comments were kept, because there is little else."""
+    comments = threads.comment_sections(page, spine)
+    article = page.chosen - sum(box.chosen for box in comments)
+    if article < _SHORT_ARTICLE_CHARS and sum(box.plain for box in comments) > max(
+        10 * article, _BRIEF_CHARS
+    ):
+        return True
+    for box in comments:
+        box.remove()
+    return False
+
+
+def _main(page: Box, landmarks: list[Box]) -> Box:
+    mains = [box for box in landmarks if box.tag != "h1" and box.is_present and box.chars >= page.plain / 5]
+    return max(mains, key=lambda box: box.chars, default=page)
+
+
+def _is_article(page: Box, main: Box, tree: LexborHTMLParser) -> bool:
+    """If not, it is a listing, a shop or a landing page, where all of the main element is content."""
+    declared = tree.css_first("meta[property='og:type'][content=article]") is not None
+    return page.chosen >= min(main.chars / 3, _BRIEF_CHARS if declared else _LONG_ARTICLE_CHARS)
+
+
+def _best(page: Box, *, unchosen_weight: float, link_weight: float) -> Box:
+    """The container with the most chosen text, where other text counts for or against it by its weight."""
+
+    def score(box: Box) -> float:
+        rest = box.chars - box.chosen
+        linked = min(rest, box.linked)
+        structured = min(rest - linked, box.structured)
+        prose = rest - linked - structured
+        return (
+            box.chosen
+            + max(unchosen_weight, 0.2) * structured
+            + unchosen_weight * prose
+            + link_weight * linked
+        )
+
+    containers = (box for box in page.walk(sparing=("p", "pre")) if box.tag not in _NOT_CONTAINERS)
+    return max([page, *containers], key=score)
+
+
+def _trim(article: Box, spine: set[Box]) -> None:
+    """Drop the unchosen: boxes of links, captions, and labels before the start and after the end."""
+    for box in article.walk(sparing=("pre", "table", "p", "li")):
+        is_links = box.tag in ("div", "section", "header") and box.linked > 0.6 * box.chars
+        if (is_links or box.tag == "figcaption") and not box.chosen and box not in spine:
+            box.remove()
+    blocks = [box for box in article.walk(sparing=("pre", "table")) if box.paragraph or box.tag == "table"]
+    for edge in (blocks, blocks[::-1]):
+        for box in edge:
+            if box.chosen or box.structured or box.chars > 150:
+                break
+            is_text = box.tag in ("p", "li", *HEADINGS) and box.plain
+            if not is_text and box not in spine and box.is_present:
+                box.remove()
+
+
+def _drop_repeats(root: Box) -> None:
+    """Pages repeat a paragraph for each screen size. Reference pages, which have code or tables, mean it."""
+    recent: deque[str] = deque(maxlen=3)
+    for box in () if root.structured else root.walk():
+        if box.tag != "li" and 30 < box.chars <= len(box.paragraph):
+            if box.paragraph in recent and box.parent is not root:
+                box.remove()
+            else:
+                recent.append(box.paragraph)

@@ -32,7 +32,7 @@ def read(source: str, url: str) -> Document | Redirect:
     refresh = tree.css_first("meta[http-equiv=refresh i]")
     if refresh and visible_chars < _NEXT_TO_NOTHING and (to := _REFRESH.match(refresh.attrs.sget("content"))):
         return Redirect(to[1])
-    text = markdown.render(main_content(tree), base_url) if tree.body else ""
+    text = markdown.render(main_content(tree, url, source), base_url) if tree.body else ""
     warnings = []
     if visible_chars < _NEXT_TO_NOTHING and hidden_chars > visible_chars:
         warnings.append(

@@ -153,7 +153,7 @@ class _Flow:
         spanned: dict[int, tuple[int, str]] = {}  # By column: the last row that a cell covers, and its text.
         for index, row in enumerate(node.css("tr")):
             cells: list[str] = []
-            for cell in [*row.iter(), None]:
+            for cell in [*row.css("td, th"), None]:
                 while spanned.get(len(cells), (-1, ""))[0] >= index:
                     cells.append(spanned[len(cells)][1])
                 if cell is not None:

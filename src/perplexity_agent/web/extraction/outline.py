@@ -1,0 +1,134 @@
+"""A page's elements and paragraphs, with the amount of text in each."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from selectolax.lexbor import LexborNode
+
+from perplexity_agent.web.extraction.markdown import BLOCKS
+
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+VERBATIM = ("pre", "code")
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# Names such as `has-sidebar`, `tag-social` and `md:nav` describe a state or a subject, not the element.
+_INCIDENTAL = re.compile(r"(?:^|-)(?:has|with|no|is)-|^(?:tag|category)-|[:/\[]")
+
+
+def vocabulary(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{'|'.join(words.split())})(?![a-z])")
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """An element. The counts are of characters other than spaces, and include its descendants."""
+
+    node: LexborNode
+    tag: str
+    parent: "Box | None"
+    children: list["Box"] = field(default_factory=list)
+    paragraph: str = ""
+    """The text of a block, without that of the blocks inside it."""
+    chars: int = 0
+    linked: int = 0
+    chosen: int = 0
+    """The part that is in paragraphs marked as content."""
+    structured: int = 0
+    """The part that is in code blocks and table cells."""
+
+    @property
+    def plain(self) -> int:
+        return self.chars - self.linked
+
+    @property
+    def role(self) -> str:
+        return self.node.attrs.sget("role")
+
+    def is_named(self, names: re.Pattern[str]) -> bool:
+        """Whether a class or the id holds one of the words of a `vocabulary`."""
+        attributes = self.node.attrs
+        # The id of a section or heading only repeats its title.
+        own_id = attributes.sget("id")[:100] if self.tag in ("div", "ul", "ol") else ""
+        return _holds(f"{attributes.sget('class')[:500]} {own_id}", names)
+
+    def walk(self, *, sparing: tuple[str, ...] = ()) -> Iterator["Box"]:
+        """Descendants with text, in order, but not those inside a removed box or a tag in `sparing`."""
+        stack = self.children[::-1]
+        while stack:
+            box = stack.pop()
+            if box.chars:
+                yield box
+                if box.chars and box.tag not in sparing:
+                    stack += reversed(box.children)
+
+    def lineage(self) -> Iterator["Box"]:
+        box: Box | None = self
+        while box:
+            yield box
+            box = box.parent
+
+    @property
+    def is_present(self) -> bool:
+        return all(box.chars for box in self.lineage())
+
+    def remove(self) -> None:
+        chars, linked, chosen, structured = self.chars, self.linked, self.chosen, self.structured
+        for box in self.lineage():
+            box.chars -= chars
+            box.linked -= linked
+            box.chosen -= chosen
+            box.structured -= structured
+        self.node.decompose(recursive=False)
+
+    def choose(self, is_content: Callable[[str], bool]) -> None:
+        """Mark the paragraphs that are content."""
+        for box in reversed([self, *self.walk()]):
+            own = _size(box.paragraph) if box.paragraph and is_content(box.paragraph) else 0
+            box.chosen = min(box.chars, own + sum(child.chosen for child in box.children))
+
+
+def outline(body: LexborNode) -> Box:
+    root = Box(body, "body", None)
+    boxes = []
+    paragraphs: dict[Box, list[str]] = {}
+    stack = [(node, root, root, False) for node in _last_first(body)]
+    while stack:
+        node, parent, block, in_link = stack.pop()
+        if node.is_element_node:
+            box = Box(node, node.tag or "", parent)
+            parent.children.append(box)
+            boxes.append(box)
+            if box.tag == "br":
+                paragraphs.setdefault(block, []).append(" ")
+            block, in_link = box if box.tag in BLOCKS else block, in_link or box.tag == "a"
+            stack += [(child, box, block, in_link) for child in _last_first(node)]
+        elif text := node.text_content:
+            size = _size(text)
+            parent.chars += size
+            parent.linked += size * in_link
+            paragraphs.setdefault(block, []).append(text)
+    for block, pieces in paragraphs.items():
+        block.paragraph = " ".join("".join(pieces).split())
+    for box in reversed(boxes):
+        assert box.parent
+        if box.tag in ("pre", "td", "th"):
+            box.structured = box.plain
+        box.parent.chars += box.chars
+        box.parent.linked += box.linked
+        box.parent.structured += box.structured
+    return root
+
+
+@lru_cache(maxsize=4096)
+def _holds(written: str, words: re.Pattern[str]) -> bool:
+    names = _CAMEL_CASE.sub("-", written).lower().replace("_", "-").split()
+    return any(words.search(name) and not _INCIDENTAL.search(name) for name in names)
+
+
+def _last_first(node: LexborNode) -> list[LexborNode]:
+    return [*node.iter(include_text=True)][::-1]
+
+
+def _size(text: str) -> int:
+    return len("".join(text.split()))
