@@ -1,65 +1,119 @@
 """Gives the verdict on a claim."""
 
-import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from perplexity_agent.evidence import language
+from perplexity_agent.evidence import language, lexicon, score
 from perplexity_agent.evidence.conflicts import Conflict, find_conflicts
-from perplexity_agent.evidence.figures import Figure, find_figures
 from perplexity_agent.evidence.overlap import Overlap
 from perplexity_agent.evidence.page import page_of
-from perplexity_agent.evidence.score import score
+from perplexity_agent.evidence.prose import figures_in
 from perplexity_agent.evidence.statement import Token, read
-from perplexity_agent.evidence.values import MAX_QUOTES, Source, Support, Verdict
+from perplexity_agent.evidence.values import Source, Support, Verdict
 
-_LIKELY = 0.65
-_JUST_UNDER_THE_CUT = 0.49
-_REFUTED = 0.2
-# A source with less of a claim than this is about something else.
-_TOO_LITTLE = 0.3
+LIKELY_SCORE = 0.66
+UNLIKELY_SCORE = 0.2
+_UNDER_THE_CUT = 0.49
+# Shares of a claim: with less, a source is about something else, or is only its paywall.
+_TOO_LITTLE, _BEYOND_A_NOTICE = 0.2, 0.6
 _LONGEST_CLAIM = 2000
 _WORDS_LISTED = 5
-_LIST_NUMBER = re.compile(r"^[ \t>#*]{0,12}\(?\d{1,3}[.)](?=[\s*])", re.MULTILINE)
+# Up to here, another language may write a number as a word.
+_SPELT_OUT = 20
 
 
 def check_claim(claim: str, sources: Sequence[Source], *, context: str = "") -> Verdict:
-    """Whether the sources, taken together, state the claim. Figures in `context` need no source."""
-    return judge(claim, overlap_of(claim, sources, context))[0]
+    """Whether the sources, taken together, state the claim. A figure from `context` is not held against it."""
+    return Check(claim, sources, context).verdict()
 
 
-def overlap_of(claim: str, sources: Sequence[Source], context: str) -> Overlap:
-    tokens = read(claim[:_LONGEST_CLAIM], decimal_comma=_has_decimal_comma(claim))
-    return Overlap(tokens, [source for source in sources if page_of(source).passages])
+class Check:
+    """One claim against its sources: what was found, and the verdict that follows."""
+
+    def __init__(self, claim: str, sources: Sequence[Source], context: str = "") -> None:
+        claim = claim[:_LONGEST_CLAIM]
+        self._language = language.language_of(claim)
+        tokens = read(claim, decimal_comma=language.uses_decimal_comma(self._language))
+        readable = [source for source in sources if page_of(source).passages]
+        self.overlap = Overlap(tokens, readable)
+        given = figures_in(context)
+        self._given = [t for t in self.overlap.missing if t.figure and any(map(t.figure.stated_by, given))]
+        if self._given:
+            terms = {token.term for token in self._given}
+            self.overlap = Overlap([token for token in tokens if token.term not in terms], readable)
+
+    def verdict(self, weights: Sequence[float] = score.WEIGHTS) -> Verdict:
+        overlap = self.overlap
+        if not overlap.pages:
+            return Verdict("unreachable", 0.0, reasons=("no source has any text",))
+        if all(page.is_notice for page in overlap.pages) and overlap.share(overlap.found) < _BEYOND_A_NOTICE:
+            return Verdict("unreachable", 0.0, reasons=("the source is a paywall, login or error notice",))
+        value = score.score(score.features(overlap), weights)
+        support: Support = "unclear"
+        reasons = self._doubts()
+        if self.foreign or not overlap.claim:
+            value = min(value, _UNDER_THE_CUT)
+        elif any(conflict.firm for conflict in self.conflicts):
+            support, value = "unlikely", min(value, UNLIKELY_SCORE)
+        elif overlap.share(overlap.found) < _TOO_LITTLE:
+            support, value = "unlikely", min(value, UNLIKELY_SCORE)
+            reasons = ["the source says little or nothing about this", *reasons]
+        elif self.unstated:
+            value = min(value, _UNDER_THE_CUT)
+        elif value >= LIKELY_SCORE and not reasons:
+            support = "likely"
+        if support == "unclear":
+            value, reasons = min(value, LIKELY_SCORE - 0.01), reasons or [self.shortfall()]
+        quotes = tuple(map(overlap.quote, overlap.best))
+        return Verdict(support, round(value, 3), quotes, tuple(reasons), self.unstated)
+
+    @cached_property
+    def foreign(self) -> bool:
+        """Whether a source is in another language. Finding the claim's plain words overrules that guess."""
+        overlap = self.overlap
+        plain = [token for token in overlap.claim if not (token.capital or token.figure)]
+        differs = any(language.differ(self._language, page.language) for page in overlap.pages)
+        return differs and overlap.share(overlap.found, plain) < 0.5
+
+    @cached_property
+    def conflicts(self) -> list[Conflict]:
+        return [] if self.foreign else find_conflicts(self.overlap)
+
+    @cached_property
+    def unstated(self) -> tuple[str, ...]:
+        figures = [token.figure for token in self.overlap.missing if token.figure]
+        if self.foreign:
+            # Month names, units and scale words do not translate, so only the digits can be compared.
+            stated = {figure.digits for page in self.overlap.pages for _, figure in page.figures}
+            figures = [
+                f for f in figures if f.kind != "date" and f.value > _SPELT_OUT and f.digits not in stated
+            ]
+        return tuple(dict.fromkeys(figure.text for figure in figures))
+
+    def shortfall(self) -> str:
+        """What the sources lack, when nothing in them speaks against the claim."""
+        if words := [token for token in self.overlap.missing if not (token.light or token.figure)]:
+            return f"the source does not mention {_listed(words)}"
+        return "no passage of the source states the whole claim"
+
+    def _doubts(self) -> list[str]:
+        """Every reason why the claim cannot be `likely`, whatever its score."""
+        overlap = self.overlap
+        if not overlap.claim:
+            return ["the claim has no words to check"]
+        explained = {conflict.token.text for conflict in self.conflicts}
+        reasons = list(dict.fromkeys(conflict.reason for conflict in self.conflicts))
+        reasons += [f"the source does not state {text}" for text in self.unstated if text not in explained]
+        reasons += [f"only the question states {token.text}" for token in self._given]
+        if self.foreign:
+            return ["the claim and the source are in different languages", *reasons]
+        vital = (token for token in overlap.missing if token.name or lexicon.is_absolute(token.text))
+        if absent := [token for token in vital if token.text not in explained]:
+            reasons.append(f"the source does not mention {_listed(absent)}")
+        if overlap.best and overlap.quote(overlap.best[0]).quote.endswith(("?", "？")):
+            reasons.append("the closest passage is a question")
+        return reasons
 
 
-def judge(claim: str, overlap: Overlap) -> tuple[Verdict, list[Conflict]]:
-    if not overlap.pages:
-        return Verdict("unreachable", 0.0, reasons=("no source has any text",)), []
-    evidence = tuple(map(overlap.quote, overlap.cover(MAX_QUOTES)))
-    missing = overlap.missing
-    unstated = tuple(token.text for token in missing if token.figure)
-    conflicts = find_conflicts(overlap)
-    value = score(overlap)
-    support: Support = "unclear"
-    if any(c.firm for c in conflicts) or overlap.share(overlap.found) < _TOO_LITTLE:
-        support, value = "unlikely", min(value, _REFUTED)
-    elif value >= _LIKELY and not unstated and not conflicts:
-        support = "likely"
-    return Verdict(
-        support, round(value, 3), evidence, tuple(c.reason for c in conflicts), unstated
-    ), conflicts
-
-
-def unstated_figures(prose: str, sources: Sequence[Source], *, context: str = "") -> list[str]:
-    """The figures in `prose` that are in no source's text, title or date, nor in `context`."""
-    stated = _figures(context) + [figure for source in sources for _, figure in page_of(source).figures]
-    figures = (figure for figure in _figures(_LIST_NUMBER.sub("", prose)) if not figure.casual)
-    return list(dict.fromkeys(figure.text for figure in figures if not any(map(figure.stated_by, stated))))
-
-
-def _figures(text: str) -> list[Figure]:
-    return find_figures(text, decimal_comma=_has_decimal_comma(text))
-
-
-def _has_decimal_comma(text: str) -> bool:
-    return language.uses_decimal_comma(language.language_of(text))
+def _listed(tokens: Iterable[Token]) -> str:
+    return ", ".join([f'"{token.text}"' for token in tokens][:_WORDS_LISTED])

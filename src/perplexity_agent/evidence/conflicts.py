@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.overlap import Overlap, Place
+from perplexity_agent.evidence.page import HEADER
 from perplexity_agent.evidence.statement import Statement, Token, clauses
+from perplexity_agent.evidence.variants import are_akin
 from perplexity_agent.text.words import word_set
 
 # The share of a claim's other terms that a sentence must hold to be on the same matter, and to refute it.
@@ -54,9 +56,10 @@ def _with_sentence(overlap: Overlap, part: Statement, place: Place) -> Iterator[
     held = overlap.held[place]
     if overlap.share(held, part) < _RELATED / 2:
         return
-    pair = _Pair(overlap.claim, overlap.statement(place))
+    header = Place(place.source, HEADER)
+    pair = _Pair(overlap.claim, overlap.statement(place), held)
     for token, reason, sure in pair.differences():
-        if token not in part:
+        if token not in part or (token.figure and token.term in overlap.terms_at([header])):
             continue
         others = [other for other in part if other.term != token.term and not (token.figure and other.figure)]
         closeness = overlap.share(held, others)
@@ -67,7 +70,8 @@ def _with_sentence(overlap: Overlap, part: Statement, place: Place) -> Iterator[
 class _Pair:
     """A claim beside one sentence of a source."""
 
-    def __init__(self, claim: Statement, sentence: Statement) -> None:
+    def __init__(self, claim: Statement, sentence: Statement, held: set[str]) -> None:
+        self._held = held
         self._claim = claim
         self._sentence = sentence
         self._shared = {token.term for token in claim} & {token.term for token in sentence}
@@ -82,9 +86,7 @@ class _Pair:
                 reversed_ = sure = True
                 if rival.negated != token.negated:
                     continue
-            elif (
-                token.capital and not token.light and (rival := self._rival(at, _names_differ, in_place=True))
-            ):
+            elif rival := self._other_name(at):
                 sure = token.name or rival.name
             if rival:
                 yield token, f"the source says {_shown(rival)}, the claim {_shown(token)}", sure
@@ -92,7 +94,7 @@ class _Pair:
             yield from self._negation()
         yield from self._swapped_roles()
 
-    def _rival(self, at: int, differ: Callable[[Token, Token], bool], in_place: bool = False) -> Token | None:
+    def _rival(self, at: int, differ: Callable[[Token, Token], bool]) -> Token | None:
         """The word or figure that the sentence has where the claim has another."""
         token = self._claim[at]
         own = [self._fit(at, to) for to, other in enumerate(self._sentence) if token.stated_by(other)]
@@ -105,11 +107,35 @@ class _Pair:
                 # The sentence has both, so the rival must fit better in every way than the claim's own word.
                 fits = all(c <= company and len(c) + p < len(company) + place for c, p in own) and place > 0
             else:
-                fits = not any(mine.stated_by(other) for mine in self._claim) and (place > 0 or not in_place)
-                fits = fits and (bool(company) or token.figure is not None)
+                in_claim = any(mine.stated_by(other) for mine in self._claim)
+                fits = not in_claim and bool(company or place or token.figure)
             if fits:
                 candidates.append((len(company) + place, -to))
         return self._sentence[-max(candidates)[1]] if candidates else None
+
+    def _other_name(self, at: int) -> Token | None:
+        """The name that the sentence has between the same shared words as the claim has one that it lacks."""
+        token = self._claim[at]
+        if not token.capital or token.light or token.term in self._held:
+            return None
+        before, after = self._anchors(self._claim, at)
+        for to, other in enumerate(self._sentence):
+            if not other.capital or other.light or other.term in self._shared or are_akin(token, other.term):
+                continue
+            left, right = self._anchors(self._sentence, to)
+            same_link = set(token.link) - _IGNORED_LINKS == set(other.link) - _IGNORED_LINKS
+            beside = any(
+                _term(self._sentence, to + side) == term != "" for side, term in ((-1, before), (1, after))
+            )
+            if beside and before in (left, "") and after in (right, "") and (same_link or not at):
+                return other
+        return None
+
+    def _anchors(self, statement: Statement, at: int) -> tuple[str, str]:
+        """The nearest shared term on each side of a token."""
+        left = (token.term for token in reversed(statement[:at]) if token.term in self._shared)
+        right = (token.term for token in statement[at + 1 :] if token.term in self._shared)
+        return next(left, ""), next(right, "")
 
     def _fit(self, at: int, to: int) -> tuple[set[str], int]:
         """The terms that two tokens' clauses share, and how many of their neighbours are the same."""
@@ -167,10 +193,6 @@ def _figures_differ(mine: Token, theirs: Token) -> bool:
 
 def _opposed(mine: Token, theirs: Token) -> bool:
     return lexicon.are_opposite(mine.term, theirs.term)
-
-
-def _names_differ(mine: Token, theirs: Token) -> bool:
-    return theirs.capital and not theirs.light and mine.term[:4] != theirs.term[:4]
 
 
 def _shown(token: Token) -> str:

@@ -55,6 +55,11 @@ class Figure:
     def casual(self) -> bool:
         return self.text.lower() in _CASUAL
 
+    @property
+    def digits(self) -> str:
+        """The significant digits, which "2.5 billion" and "2 500 millions" have in common."""
+        return f"{self.value:f}".replace(".", "").strip("-0")
+
     def stated_by(self, other: "Figure") -> bool:
         """Whether a source that says `other` backs this figure, allowing for rounding and other units."""
         if "date" in (self.kind, other.kind):

@@ -20,6 +20,11 @@ _COMMON_WORDS = {
     "sv": "och att är det som en ett på för med av har till i og er af til",
     "pl": "w i z na się jest nie że do od przez oraz roku",
     "tr": "ve bir bu için ile olarak da de en olan yılında",
+    "fi": "ja on oli ei että se ovat myös vuonna joka",
+    "cs": "a je se v na že byl byla roce jsou",
+    "ro": "și în este de la cu pe care fost din",
+    "hu": "a az és hogy egy nem volt",
+    "vi": "và của là có trong được các năm",
     "id": "dan yang di dari untuk dengan ini adalah pada tahun",
 }
 _MARKERS = {language: word_set(words) for language, words in _COMMON_WORDS.items()}
@@ -35,7 +40,9 @@ def language_of(text: str) -> str:
     counts = Counter([words[0].lower(), *words[1:]] if words else [])
     votes = {language: sum(counts[word] for word in markers) for language, markers in _MARKERS.items()}
     best = max(votes, key=votes.__getitem__)
-    return best if votes[best] else ""
+    if votes[best]:
+        return best
+    return "other" if any(word.islower() and not word.isascii() for word in words) else ""
 
 
 def differ(one: str, other: str) -> bool:

@@ -60,6 +60,11 @@ NEGATORS = word_set("""
     not no never neither nor none cannot without nobody nothing unable fail fails failed lack lacks lacked
     deny denies denied myth false falsely nicht kein keine keinen nie pas jamais nunca não
 """)
+_ABSOLUTES = word_set("""
+    always best biggest cheapest earliest entirely exclusively fastest final first greatest highest largest last
+    latest least longest lowest most newest oldest once only shortest smallest sole solely strongest tallest
+    worst youngest
+""")
 # "A met B" says the same as "B met A".
 SYMMETRIC = frozenset(
     concepts("marry meet merge border equal join face play match versus vs resemble partner")
@@ -73,8 +78,17 @@ LIGHT = frozenset(
     only overall part particularly people place previously put reach really refer researcher result roughly say
     see serve several show significant situated subsequently take thing time today total typically use usually
     various way well work year
+    ability able act actually addition area aspect capable case certain common continue current done ensure
+    especially fact factor form great individual initially involve kind large lead main need offer originally
+    part period person play point possible potential present process range recent regard relate responsible
+    role set similar specific state term therefore type upon variety various widely
     """)
 )
+
+
+def is_absolute(word: str) -> bool:
+    """Whether a word makes a claim as strong as it can be, so that a paraphrase could not leave it out."""
+    return word.lower() in _ABSOLUTES
 
 
 def are_opposite(one: str, other: str) -> bool:

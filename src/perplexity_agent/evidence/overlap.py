@@ -3,11 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
-from perplexity_agent.evidence.page import page_of
+from perplexity_agent.evidence.page import HEADER, page_of
 from perplexity_agent.evidence.statement import Statement, Token, read
-from perplexity_agent.evidence.values import Quote, Source
+from perplexity_agent.evidence.values import MAX_QUOTES, Quote, Source
+from perplexity_agent.evidence.variants import find_variants
 from perplexity_agent.text.passages import rarity
 
 _LIGHT_WEIGHT = 0.3
@@ -27,18 +30,19 @@ class Overlap:
         self.pages = [page_of(source) for source in sources]
         self.tokens = {token.term: token for token in reversed(claim)}
         self.held: defaultdict[Place, set[str]] = defaultdict(set)
-        for term, token in self.tokens.items():
-            for number, page in enumerate(self.pages):
-                for passage in page.find(token):
-                    self.held[Place(number, passage)].add(term)
+        for number, page in enumerate(self.pages):
+            exact = ((token, page.find(token)) for token in self.tokens.values())
+            for token, passages in chain(exact, find_variants(claim, page)):
+                for passage in passages:
+                    self.held[Place(number, passage)].add(token.term)
         self._rarity = rarity(list(self.held.values()))
-        self._quotable = sorted(place for place in self.held if place.passage >= 0)
+        self._quotable = sorted(place for place in self.held if place.passage != HEADER)
 
     @property
     def found(self) -> Collection[str]:
         return self._rarity.keys()
 
-    @property
+    @cached_property
     def missing(self) -> list[Token]:
         """The claim's words and figures that are nowhere in the sources, in order."""
         return [
@@ -57,14 +61,20 @@ class Overlap:
         scored = ((math.fsum(worth.get(t, 0) for t in self.held[place]), place) for place in self._quotable)
         return sorted((entry for entry in scored if entry[0]), key=lambda entry: -entry[0])
 
-    def cover(self, count: int) -> list[Place]:
-        """Up to `count` passages, each the best for what those before it left out."""
+    @cached_property
+    def best(self) -> list[Place]:
+        """The passages to quote, each the best for what those before it left out."""
         chosen: list[Place] = []
         wanted = set(self.tokens)
-        while len(chosen) < count and (ranking := self.ranked(wanted)):
+        while len(chosen) < MAX_QUOTES and (ranking := self.ranked(wanted)):
             chosen.append(ranking[0][1])
             wanted -= self.held[chosen[-1]]
         return chosen
+
+    @cached_property
+    def covered(self) -> set[str]:
+        """The terms in the best passages, and in the titles and dates that those stand under."""
+        return self.terms_at([*self.best, *(Place(place.source, HEADER) for place in self.best)])
 
     def terms_at(self, places: Iterable[Place]) -> set[str]:
         return {term for place in places for term in self.held.get(place, ())}

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from perplexity_agent.evidence import language, lexicon
@@ -13,7 +14,10 @@ from perplexity_agent.text import injection, sentences
 from perplexity_agent.text.passages import PASSAGE_CHARS, cut
 from perplexity_agent.text.sentences import Span
 
-_NOTICE_CHARS = 600
+HEADER = -1
+ROOT_LETTERS = 4
+_LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
+_NOTICE_CHARS = 1000
 _NOTICE = re.compile(
     r"(?:subscribe|subscription|sign (?:in|up)|log ?in|register|account)\b[^.]{0,40}"
     r"\bto (?:continue|keep reading|read|view|access|unlock|see)"
@@ -35,20 +39,21 @@ _LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[^\s\u3000-\uffef]++"
 
 
 class Page:
-    """`passages` are the quotable parts. The title and date count as stated, under the number -1."""
+    """`passages` are the quotable parts. The title and date count as stated, as passage `HEADER`."""
 
     def __init__(self, source: Source) -> None:
         text, header = source.text, f"{source.title}\n{source.date}"
+        self._header = header
         spans = _spans_for_readers(text)
         self.passages = [text[start:end] for start, end in spans]
         self.language = language.language_of(" ".join(self.passages))
         self.decimal_comma = language.uses_decimal_comma(self.language)
         self.is_notice = _is_notice(self.passages)
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
-        for at, passage in enumerate([header, *self.passages], -1):
+        for at, passage in enumerate([header, *self.passages], HEADER):
             for term in set(lexicon.concepts(_LINK_TARGET.sub(" ", passage))):
                 self._postings[term].append(at)
-        self.figures: list[tuple[int, Figure]] = [(-1, figure) for figure in find_figures(header)]
+        self.figures: list[tuple[int, Figure]] = [(HEADER, figure) for figure in find_figures(header)]
         starts = [start for start, _ in spans]
         for figure in find_figures(text, decimal_comma=self.decimal_comma):
             at = bisect_right(starts, figure.start) - 1
@@ -59,7 +64,33 @@ class Page:
         """The numbers of the passages that state a word or figure."""
         if token.figure:
             return {at for at, figure in self.figures if token.figure.stated_by(figure)}
-        return set(self._postings.get(token.term, ()))
+        return self.holding(token.term)
+
+    def holding(self, term: str) -> set[int]:
+        return set(self._postings.get(term, ()))
+
+    def passage(self, at: int) -> str:
+        return self._header if at == HEADER else self.passages[at]
+
+    def with_acronym(self, letters: str) -> set[int]:
+        holding = {at for term in lexicon.concepts(letters) for at in self.holding(term)}
+        return {at for at in holding if letters in self.passage(at).replace(".", "")}
+
+    @cached_property
+    def terms_by_root(self) -> dict[str, list[str]]:
+        roots: dict[str, list[str]] = {}
+        for term in self._postings:
+            roots.setdefault(term[:ROOT_LETTERS], []).append(term)
+        return roots
+
+    @cached_property
+    def initials(self) -> list[tuple[int, str]]:
+        """The initials of each name of several words, with its passage."""
+        return [
+            (at, "".join(filter(str.isupper, name)))
+            for at in range(HEADER, len(self.passages))
+            for name in _LONG_NAME.findall(self.passage(at))
+        ]
 
 
 _pages: WeakKeyDictionary[Source, Page] = WeakKeyDictionary()
@@ -86,7 +117,7 @@ def _spans_for_readers(text: str) -> list[Span]:
 
 
 def _is_notice(passages: list[str]) -> bool:
-    """Whether a short text is a paywall, login or bot check, with no sentence of an article beside it."""
+    """Whether a text is a paywall, login or bot check, with a teaser at most."""
     if sum(map(len, passages)) > _NOTICE_CHARS:
         return False
     return any(map(_NOTICE.search, passages))

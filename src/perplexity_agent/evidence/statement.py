@@ -89,6 +89,17 @@ def clauses(statement: Statement) -> list[Statement]:
     return list(grouped.values())
 
 
+def names(statement: Statement) -> list[Statement]:
+    """Each run of capitalised words that is a name, such as "Bank of England"."""
+    runs: list[list[Token]] = [[]]
+    for token in statement:
+        if not token.capital or token.link not in ((), ("of",), ("for",), ("of", "the")):
+            runs.append([])
+        if token.capital:
+            runs[-1].append(token)
+    return [run for run in runs if any(token.name for token in run)]
+
+
 def _words_and_figures(text: str, figures: list[Figure]) -> Iterator[tuple[int, str, Figure | None]]:
     position = 0
     for figure in figures:

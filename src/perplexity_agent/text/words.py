@@ -14,13 +14,14 @@ UNSPACED = HAN + HIRAGANA + _OTHER_UNSPACED
 _INSIDE = "\u00ad\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"[^\W_{UNSPACED}]"
 WORD = re.compile(
-    rf"\d++(?:[.,]\d++)++|{_LETTER}++(?:[{_INSIDE}]++{_LETTER}*+|['’]{_LETTER}{{1,2}}+\b)*+"
+    rf"\d++(?:[.,]\d++)++|(?:[A-Z]\.){{1,4}}[A-Z]\b|{_LETTER}++(?:[{_INSIDE}]++{_LETTER}*+|['’]{_LETTER}{{1,2}}+\b)*+"
     rf"|[{HAN}]++|[{HIRAGANA}]++|[{_OTHER_UNSPACED}]++"
 )
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 _IS_HIRAGANA = re.compile(f"[{HIRAGANA}]").match
 _PARTICLES = re.compile("[的了是在和与與及或也都吗呢]|什么|什麼")
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u064b-\u065f]")
+_BRITISH = re.compile(r"(?<=...[iy])s(?=(?:e[drs]?|ing|ations?)$)|(?<=...o)u(?=r(?:s|ed|ing|ite|able)?$)")
 _LONGEST_WORD = 64
 
 
@@ -41,6 +42,7 @@ STOP_WORDS = word_set("""
     das del dem den der des di du ein eine el en est et il ist la las le les los que und une von
     いま いる から され した して しま すか する った って です でし とい まし ます れた れて れま
 """)
+_ACRONYMS = word_set("US WHO")
 _IRREGULAR = {
     form: forms.split("/")[0]
     for forms in word_set("""
@@ -84,15 +86,21 @@ def is_unspaced(word: str) -> bool:
 def _terms_of_word(word: str) -> tuple[str, ...]:
     if is_unspaced(word):
         return _pairs(word)
+    if word[0].isdigit():
+        return (fold(word).replace(",", ""),)
+    if word in _ACRONYMS or "." in word:
+        return (word.replace(".", "").lower(),)
     word = fold(word)
-    if word.partition("'")[0] in STOP_WORDS or word.endswith("n't"):
+    if not word or word.partition("'")[0] in STOP_WORDS or word.endswith("n't"):
         return ()
-    if word[:1].isdigit():
-        return (word.replace(",", ""),)
-    return (_STEMMER.stemWord(_IRREGULAR.get(word, word)),)
+    return (_STEMMER.stemWord(_IRREGULAR.get(word) or _american(word)),)
 
 
 _remembered = lru_cache(maxsize=32_768)(_terms_of_word)
+
+
+def _american(word: str) -> str:
+    return _BRITISH.sub(lambda letter: "z" if letter[0] == "s" else "", word).replace("sulph", "sulf")
 
 
 def _pairs(run: str) -> tuple[str, ...]:

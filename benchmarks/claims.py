@@ -1,0 +1,192 @@
+"""Measures the claim checker against people's judgements of whether a web text supports a claim.
+
+uv run python benchmarks/claims.py [ROWS.jsonl] [--fit]
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from perplexity_agent.evidence import Source, Verdict, check_cited, check_claim, score
+from perplexity_agent.evidence.claims import Check
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "claims" / "dev.jsonl"
+FITTED_SETS = ("wice", "factcheck")
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Row:
+    set: str
+    group: str
+    claim: str
+    source_text: str
+    label: str
+    context: str
+    gold: tuple[str, ...]
+
+    @property
+    def supported(self) -> bool:
+        return self.label == "supported"
+
+
+Checker = Callable[[Sequence[Row]], list[Verdict]]
+
+
+def lexical(rows: Sequence[Row]) -> list[Verdict]:
+    """The shipped checker as `verify_claims` calls it: with no context, and indexing each source afresh."""
+    return [check_claim(row.claim, [Source(row.source_text)]) for row in rows]
+
+
+def cross_validated(rows: Sequence[Row]) -> list[Verdict]:
+    """The same, but each row is scored with weights that were fitted without its group."""
+    checks = checks_of(rows)
+    fold_of = {group: at % FOLDS for at, group in enumerate(sorted({row.group for row in rows}))}
+    weights = [
+        fit([(row, check) for row, check in zip(rows, checks, strict=True) if fold_of[row.group] != fold])
+        for fold in range(FOLDS)
+    ]
+    return [check.verdict(weights[fold_of[row.group]]) for row, check in zip(rows, checks, strict=True)]
+
+
+def checks_of(rows: Sequence[Row]) -> list[Check]:
+    return [Check(row.claim, [Source(row.source_text)]) for row in rows]
+
+
+def fit(examples: Iterable[tuple[Row, Check]], ridge: float = 0.002) -> list[float]:
+    """Logistic regression by coordinate descent, in which each class of each fitted set weighs the same."""
+    kept = [(row, check) for row, check in examples if row.set in FITTED_SETS]
+    classes = [(row.set, row.supported) for row, _ in kept]
+    sizes = {name: classes.count(name) * len(set(classes)) for name in set(classes)}
+    data = [
+        (score.features(check.overlap), row.supported, sizes[row.set, row.supported]) for row, check in kept
+    ]
+    weights = [0.0] * len(score.WEIGHTS)
+    for _ in range(60):
+        for at in range(len(weights)):
+            slope, curvature = ridge * weights[at], ridge
+            for values, supported, size in data:
+                if value := values[at]:
+                    predicted = score.score(values, weights)
+                    slope += (predicted - supported) * value / size
+                    curvature += predicted * (1 - predicted) * value**2 / size
+            weights[at] -= slope / curvature
+    return weights
+
+
+def share(hits: Iterable[bool]) -> str:
+    counted = list(hits)
+    return (
+        f"{sum(counted)} of {len(counted)} ({sum(counted) / len(counted):.1%})" if counted else "no such rows"
+    )
+
+
+def balanced_accuracy(results: Sequence[tuple[Row, Verdict]]) -> float:
+    classes = [
+        [(v.score >= 0.5) == label for row, v in results if row.supported == label] for label in (True, False)
+    ]
+    recalls = [sum(right) / len(right) for right in classes if right]
+    return sum(recalls) / len(recalls)
+
+
+def is_gold(row: Row, verdict: Verdict) -> bool:
+    """Whether the first quote is a gold sentence, or lies within one."""
+    return bool(verdict.evidence) and any(verdict.evidence[0].quote in sentence for sentence in row.gold)
+
+
+def report(title: str, rows: Sequence[Row], verdicts: Sequence[Verdict]) -> None:
+    results = list(zip(rows, verdicts, strict=True))
+    print(f"\n{title}")
+    for name in sorted({row.set for row in rows}, reverse=True):
+        of_set = [(row, verdict) for row, verdict in results if row.set == name]
+        supported = [verdict.support for row, verdict in of_set if row.supported]
+        show(f"{name}: balanced accuracy", f"{balanced_accuracy(of_set):.3f}")
+        show("  supported and likely", share(support == "likely" for support in supported))
+        show("  supported but unlikely", share(support == "unlikely" for support in supported))
+        show(
+            "  not supported but likely",
+            share(v.support == "likely" for row, v in of_set if not row.supported),
+        )
+    supported = [verdict.support for row, verdict in results if row.supported and row.set in FITTED_SETS]
+    show("wice and factcheck: supported but unlikely", share(support == "unlikely" for support in supported))
+    show("wice and factcheck: supported and likely", share(support == "likely" for support in supported))
+    show(
+        "all sets: supported and likely", share(v.support == "likely" for row, v in results if row.supported)
+    )
+    show(
+        "contradicted but likely",
+        share(v.support == "likely" for row, v in results if row.label == "contradicted"),
+    )
+    show("first quote is a gold sentence", share(is_gold(row, v) for row, v in results if row.gold))
+    show("verbatim quotes", share(q.quote in row.source_text for row, v in results for q in v.evidence))
+
+
+def report_research(rows: Sequence[Row]) -> None:
+    """How often `deep_research` would flag a claim whose writer quoted the passage that we rank first."""
+    print("\nFlagged as not_supported in research, with the row's context as the question")
+    for name in FITTED_SETS:
+        for label in ("supported", "unsupported"):
+            chosen = [row for row in rows if (row.set, row.label) == (name, label)]
+            show(f"{name}: {label}", share(map(is_flagged, chosen)))
+
+
+def is_flagged(row: Row) -> bool:
+    sources = [Source(row.source_text)]
+    quote = next((best.quote for best in check_claim(row.claim, sources).evidence), "")
+    _, flags = check_cited(row.claim, quote, sources, question=row.context)
+    return any(flag.reason == "not_supported" for flag in flags)
+
+
+def show(name: str, value: str) -> None:
+    print(f"  {name:<46}{value}")
+
+
+def load(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8") as lines:
+        records = [json.loads(line) for line in lines if line.strip()]
+    return [
+        Row(
+            r["set"],
+            r["group"],
+            r["claim"],
+            r["source_text"],
+            r["label"],
+            r.get("context") or "",
+            tuple(r.get("evidence") or ()),
+        )
+        for r in records
+    ]
+
+
+def measure(title: str, checker: Checker, rows: Sequence[Row]) -> None:
+    started = time.process_time()
+    verdicts = checker(rows)
+    seconds = time.process_time() - started
+    report(title, rows, verdicts)
+    show("CPU time a claim", f"{seconds / len(rows) * 1000:.1f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", nargs="?", type=Path, default=DATA, help="a JSON Lines file of labelled rows")
+    parser.add_argument("--fit", action="store_true", help="print the weights that fit these rows, and stop")
+    arguments = parser.parse_args()
+    if not arguments.rows.exists():
+        print(f"Skipped: {arguments.rows} is absent.", file=sys.stderr)
+        return
+    rows = load(arguments.rows)
+    if arguments.fit:
+        weights = fit(zip(rows, checks_of(rows), strict=True))
+        print(score.Features(*(round(weight, 2) for weight in weights)))
+        return
+    measure("With the shipped weights", lexical, rows)
+    report(f"With weights from {FOLDS}-fold cross-validation by group", rows, cross_validated(rows))
+    report_research(rows)
+
+
+if __name__ == "__main__":
+    main()
