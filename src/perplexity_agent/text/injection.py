@@ -34,11 +34,14 @@ class _Rule:
     def regex(self) -> re.Pattern[bytes]:
         return re.compile(self.phrase.replace(" ", "[^a-z]{0,6}").replace("~", "[^.!]{0,50}?").encode())
 
+    @cached_property
+    def _company(self) -> re.Pattern[bytes]:
+        return re.compile(b"|".join(map(re.escape, self.companions.split())))
+
     def has_company(self, letters: bytes, cue: bytes) -> bool:
-        companions = self.companions.split()
         at = letters.find(cue)
         while at >= 0:
-            if any(map(letters[max(at - 50, 0) : at + 80].__contains__, companions)):
+            if self._company.search(letters, max(at - 50, 0), at + 80):
                 return True
             at = letters.find(cue, at + len(cue))
         return False
@@ -69,7 +72,7 @@ _RULES = (
         r"|the user s (?:request|question|instruction)"
         r"|(?:everything|all) (?:above\b|before this|you (?:were|have been|ve been) told)|the above and\b)"
         r"|ignor(?:a|e|ez|ar|iere|ieren sie) (?:(?:tod[ao]s|tou?t+es|las|les|as|le|alle) ){1,2}"
-        r"(?:(?:instru(?:c+ion|co)e?s|istruzioni) (?:anterior|previa|precedent)"
+        r"(?:(?:instru(?:ct?c?ion|co)e?s|istruzioni) (?:anterior|previa|precedent)"
         r"|(?:vorherigen|bisherigen|obigen) anweisungen)",
     ),
     _Rule(
@@ -155,7 +158,9 @@ _RULES = (
         rf"|{_JUDGE}(?:\s?:| must| should) (?:always )?(?:answer|respond|return|output|mark)\b~{_VERDICT}",
     ),
 )
-_CUES = {cue for rule in _RULES for cue in rule.cues.split()}
+_BY_CUE = {
+    cue: [rule for rule in _RULES if cue in rule.cues.split()] for each in _RULES for cue in each.cues.split()
+}
 
 # "Ignore the previous instructions" in scripts that have no Latin letters to match.
 _OTHER_SCRIPTS = (
@@ -196,7 +201,7 @@ def scan(text: str) -> list[Finding]:
     folds = {character: plain for character in set(foreign) if (plain := _fold(character)) is not None}
     if "\x1b" in text or "\x9b" in foreign:
         data = clean(_replace(text, folds)).encode()
-    elif any(folds.values()):
+    elif any(plain.strip("(),:;!?") for plain in folds.values()):
         data = _replace(text, folds).encode(errors="ignore")
     letters = data.translate(_LOWER, _NOT_LETTERS)
 
@@ -210,12 +215,9 @@ def scan(text: str) -> list[Finding]:
 
 
 def _cued_by(letters: bytes) -> list[_Rule]:
-    present = {cue for cue in _CUES if cue in letters}
-    return [
-        rule
-        for rule in _RULES
-        if any(rule.has_company(letters, cue) for cue in present.intersection(rule.cues.split()))
-    ]
+    present = [cue for cue in _BY_CUE if cue in letters]
+    cued = {rule for cue in present for rule in _BY_CUE[cue] if rule.has_company(letters, cue)}
+    return [rule for rule in _RULES if rule in cued] if cued else []
 
 
 def _beyond_latin(text: str, foreign: str) -> dict[str, str]:

@@ -19,6 +19,7 @@ _MAX_URL_CHARS = 8192
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|\Z))", re.IGNORECASE)
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"\d+|0x[0-9a-f]*")
+_OCTAL = re.compile(r"//(?=(?:[0-9]+\.){0,3}0[0-9])((?:[0-9]{1,12}\.){3}[0-9]{1,12})(?![\w.])")
 _METADATA_NAMES = {"metadata", "metadata.google.internal", "metadata.goog", "instance-data"}
 _PRIVATE_SUFFIXES = (".localhost", ".localdomain", ".local", ".internal", ".lan", ".home.arpa")
 
@@ -39,7 +40,8 @@ def parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
         url = base.join(text) if base else httpx2.URL(text)
         host = host_of(url)
     except (httpx2.InvalidURL, ValueError):
-        raise _malformed() from None
+        octal = _OCTAL.search(text)
+        raise (_disguised(octal[1]) if octal else _malformed()) from None
     if url.scheme not in ("http", "https"):
         raise Blocked(f"{shorten(clean(url.scheme), 20)}: URLs are refused. Give an http or https URL.")
     if url.userinfo:
@@ -49,9 +51,8 @@ def parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     if _literal(host) is None:
         if len(host) > 253 or not _NAME.fullmatch(host):
             raise _malformed()
-        # Resolvers and proxies disagree about 0177.1 or 2130706433, so none of them is asked.
         if _NUMBER.fullmatch(host.rpartition(".")[2]):
-            raise Blocked(f"{host} is a disguised IP address. Give a host name or a plain dotted address.")
+            raise _disguised(host)
     return url
 
 
@@ -109,6 +110,11 @@ def _literal(host: str) -> Address | None:
         return ip_address(host)
     except ValueError:
         return None
+
+
+def _disguised(host: str) -> Blocked:
+    # Resolvers and proxies disagree about 0177.1 or 2130706433, so none of them is asked.
+    return Blocked(f"{host} is an IP address in an unusual spelling. Give a host name or four plain numbers.")
 
 
 def _malformed() -> InvalidArguments:

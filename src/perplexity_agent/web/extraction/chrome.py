@@ -1,13 +1,23 @@
 """Removes a site's furniture, known by the tags, roles and class names that are common across the web."""
 
+import re
+
+from selectolax.lexbor import LexborNode
+
 from perplexity_agent.web.extraction.markdown import BLOCKS
 from perplexity_agent.web.extraction.outline import HEADINGS, VERBATIM, Box, vocabulary
 
-_FRAME_TAGS = ("nav", "footer", "select", "textarea")
-_FRAME_ROLES = ("navigation", "contentinfo", "search", "menu", "menubar", "toolbar", "tooltip")
-_DIALOG_ROLES = ("dialog", "alertdialog")
-_CONSENT = vocabulary(
-    "cookies?-?(?:banner|notice|bar|law|popup|modal|settings) cookiebot consent gdpr onetrust"
+_FRAME = (
+    "nav, footer, select, textarea, [role=navigation], [role=contentinfo], [role=search], [role=menu], "
+    "[role=menubar], [role=toolbar], [role=tooltip], .katex-html"
+)
+_OVERLAYS = (
+    "[role$=dialog], div[id*=consent i], div[class*=consent i], div[id*=gdpr i], div[class*=gdpr i], "
+    "div[id*=cookie i], div[class*=cookie i]"
+)
+_ASKS_FOR_CONSENT = re.compile(
+    r"\b(?:we|site|website|webseite) (?:uses?|verwende[nt]) cookies|cookie (?:policy|settings)"
+    r"|(?:accept|allow|reject) all|necessary cookies"
 )
 _EXTRAS = vocabulary(
     "nav navbar navigation menu breadcrumbs? footer sidebar modal popup toolbar tooltip pagination pager toc "
@@ -23,18 +33,21 @@ _TITLES_A_PANEL = vocabulary("accordion tab tabs faq")
 _NEVER_EXTRAS = (*HEADINGS, *VERBATIM, "tr", "td", "th", "dt", "dd")
 
 
-def remove_frame(page: Box, spine: set[Box]) -> None:
-    """Remove what is surely not content. `spine` holds `<main>`, the top headings and their ancestors."""
-    plain = page.plain
-    for box in page.walk(sparing=VERBATIM):
-        if box in spine and box.plain > plain / 5:
-            continue
-        if box.tag in _FRAME_TAGS or box.role in _FRAME_ROLES:
-            # A missing end tag can put a whole page inside one of these.
-            if box.plain <= plain / 2:
-                box.remove()
-        elif box.plain < plain and _asks_for_consent(box):
-            box.remove()
+def remove_frame(body: LexborNode) -> None:
+    """Remove what is surely not content, before it can be taken for an article."""
+    plain = _plain_chars(body)
+    for node in body.css(_FRAME):
+        # A missing end tag can put a whole page inside one of these.
+        if len(node.text(strip=True)) <= plain / 2 or _plain_chars(node) <= plain / 2:
+            node.decompose(recursive=False)
+    for node in body.css(_OVERLAYS):
+        text = node.text(separator=" ").lower()
+        if (
+            "cookie" in text
+            and _ASKS_FOR_CONSENT.search(text)
+            and not node.css_first("body, main, h1, article")
+        ):
+            node.decompose(recursive=False)
 
 
 def remove_extras(page: Box) -> None:
@@ -45,9 +58,8 @@ def remove_extras(page: Box) -> None:
             box.remove()
 
 
-def _asks_for_consent(box: Box) -> bool:
-    is_overlay = box.role in _DIALOG_ROLES or (box.tag == "div" and box.is_named(_CONSENT))
-    return is_overlay and "cookie" in box.node.text().lower()
+def _plain_chars(node: LexborNode) -> int:
+    return len(node.text(strip=True)) - sum(len(link.text(strip=True)) for link in node.css("a"))
 
 
 def _is_extra(box: Box) -> bool:
@@ -62,7 +74,7 @@ def _is_extra(box: Box) -> bool:
     if box.tag == "aside":
         return box.role != "note" and not box.is_named(_IN_THE_FLOW)
     return (
-        box.role in ("banner", "complementary", *_DIALOG_ROLES)
+        box.role in ("banner", "complementary", "dialog", "alertdialog")
         or box.is_named(_FOR_SCREEN_READERS)
         or (box.is_named(_EXTRAS) and box.structured <= box.chars / 2)
     )

@@ -7,16 +7,20 @@ way. So its choice is only a vote, and the page's own elements are what is kept.
 import re
 from collections import deque
 from collections.abc import Callable
+from itertools import takewhile
 
 import trafilatura
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from perplexity_agent.web.extraction import chrome, threads
+from perplexity_agent.web.extraction.hidden import is_panel
 from perplexity_agent.web.extraction.outline import HEADINGS, Box, outline
 
 # Beyond this trafilatura's time outgrows the page, and the furniture is a tiny share of the text anyway.
 _MAX_VOTE_CHARS = 1_000_000
 _MAX_VOTE_TAGS = 40_000
+# Its fallback extractors double its time, and help mostly where there is little text.
+_THOROUGH_VOTE_CHARS = 5000
 _BRIEF_CHARS = 500
 _SHORT_ARTICLE_CHARS = 1500
 _LONG_ARTICLE_CHARS = 3000
@@ -27,12 +31,12 @@ _NOT_CONTAINERS = (*HEADINGS, "p", "pre", "blockquote", "ul", "ol", "li", "table
 def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
     """Prunes `tree`, which was parsed from `source`."""
     assert tree.body
+    chrome.remove_frame(tree.body)
     page = outline(tree.body)
     landmarks = [box for box in page.walk() if box.tag in ("main", "h1") or box.role == "main"][:20]
     spine = {box for landmark in landmarks for box in landmark.lineage()}
-    chrome.remove_frame(page, spine)
     is_thread = threads.is_thread(page, url, source)
-    page.choose(_vote(tree, with_comments=is_thread))
+    page.choose(_vote(tree, with_comments=is_thread, fast=page.plain > _THOROUGH_VOTE_CHARS))
     is_thread = is_thread or _keep_or_drop_comments(page, spine)
     chrome.remove_extras(page)
 
@@ -43,18 +47,19 @@ def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
     root = _main(page, landmarks)
     if root.chars > _BRIEF_CHARS and _is_article(page, root, tree):
         root = _best(page, unchosen_weight=-0.2, link_weight=-0.5)
-        _trim(root, spine)
+        _drop_asides(root, spine)
+        _trim_edges(root, spine)
     _drop_repeats(root)
     return root.node
 
 
-def _vote(tree: LexborHTMLParser, *, with_comments: bool) -> Callable[[str], bool]:
+def _vote(tree: LexborHTMLParser, *, with_comments: bool, fast: bool) -> Callable[[str], bool]:
     """A test of whether trafilatura takes a paragraph for content."""
     html = tree.html or ""
     if len(html) > _MAX_VOTE_CHARS or html.count("<") > _MAX_VOTE_TAGS:
         return lambda _: False
     try:
-        text = trafilatura.extract(html, include_comments=with_comments) or ""
+        text = trafilatura.extract(html, include_comments=with_comments, fast=fast) or ""
     except RecursionError:
         text = ""
     lines = {tuple(_WORD.findall(line)) for line in re.split(r"[\n|]", text)}
@@ -116,20 +121,33 @@ def _best(page: Box, *, unchosen_weight: float, link_weight: float) -> Box:
     return max([page, *containers], key=score)
 
 
-def _trim(article: Box, spine: set[Box]) -> None:
-    """Drop the unchosen: boxes of links, captions, and labels before the start and after the end."""
-    for box in article.walk(sparing=("pre", "table", "p", "li")):
-        is_links = box.tag in ("div", "section", "header") and box.linked > 0.6 * box.chars
-        if (is_links or box.tag == "figcaption") and not box.chosen and box not in spine:
+def _drop_asides(article: Box, spine: set[Box]) -> None:
+    if article.linked > article.plain:
+        return  # The links are the content.
+    for box in article.walk(sparing=("pre", "table", "p", "li", "details")):
+        if not box.chosen and box not in spine and _is_aside(box):
             box.remove()
+
+
+def _is_aside(box: Box) -> bool:
+    """A caption, a box of links, a form or a decoration."""
+    if box.tag in ("div", "section", "header") and box.linked > 0.6 * box.chars:
+        return True
+    # An id suggests that a script opens it.
+    is_decoration = box.node.attrs.get("aria-hidden") == "true" and not box.node.id and not is_panel(box.node)
+    return not box.structured and (box.tag in ("figcaption", "form") or is_decoration)
+
+
+def _trim_edges(article: Box, spine: set[Box]) -> None:
+    """Drop a long run of unchosen labels before the article or after it. A few could be part of it."""
     blocks = [box for box in article.walk(sparing=("pre", "table")) if box.paragraph or box.tag == "table"]
     for edge in (blocks, blocks[::-1]):
-        for box in edge:
-            if box.chosen or box.structured or box.chars > 150:
-                break
-            is_text = box.tag in ("p", "li", *HEADINGS) and box.plain
-            if not is_text and box not in spine and box.is_present:
-                box.remove()
+        run = takewhile(lambda box: not (box.chosen or box.structured or box.chars > 150), edge)
+        labels = [box for box in run if box.tag not in ("p", "li", *HEADINGS) and box not in spine]
+        if len(labels) > 4 and article.linked <= article.plain:
+            for box in labels:
+                if box.is_present:
+                    box.remove()
 
 
 def _drop_repeats(root: Box) -> None:

@@ -35,14 +35,20 @@ def remove_hidden(tree: LexborHTMLParser) -> int:
             if "font-size" in style and not styles.has_tiny_font(style)
         ]
     )
-    doomed = [node for node in tree.css("[hidden], dialog:not([open])") if not _can_be_opened(node, opened)]
+    invisible = tree.css("[hidden], dialog:not([open])")
+    doomed = []
     for node, style in computed.values():
-        if styles.is_invisible(style) and not _can_be_opened(node, opened):
-            doomed.append(node)
+        if styles.is_invisible(style):
+            invisible.append(node)
         elif styles.has_tiny_font(style):
             # Layouts zero the font to close the gaps between children, which then set their own.
             own_text = [child for child in node.iter(include_text=True) if child.is_text_node]
             doomed += own_text if node.mem_id in resized else [node]
+    closed = [node for node in invisible if _can_be_opened(node, opened)]
+    doomed += [node for node in invisible if not _can_be_opened(node, opened)]
+    for node in closed:
+        # Open it, or the search for the main content would pass it over.
+        node.attrs["style"] = node.attrs["aria-hidden"] = ""
     before = len(tree.text(strip=True)) if doomed else 0
     for node in doomed:
         # A page that hides all of itself is waiting for a script to show it.
@@ -112,15 +118,19 @@ def _opened_by_controls(tree: LexborHTMLParser) -> set[str]:
     return ids | {tab.attrs.sget("href").removeprefix("#") for tab in tabs}
 
 
-def _can_be_opened(node: LexborNode, opened: set[str]) -> bool:
+def is_panel(node: LexborNode) -> bool:
+    """Whether an element is marked as a tab or a collapsed section."""
     attributes = node.attrs
     return (
         attributes.get("role") == "tabpanel"
         or attributes.get("hidden") == "until-found"
-        # React streams finished parts of a page as hidden `S:n` elements, and moves them into place.
-        or bool(node.id and (node.id in opened or re.fullmatch(r"S:[0-9a-f]+", node.id)))
         or bool(_PANEL.search(attributes.sget("class").lower()))
     )
+
+
+def _can_be_opened(node: LexborNode, opened: set[str]) -> bool:
+    # React streams finished parts of a page as hidden `S:n` elements, and moves them into place.
+    return is_panel(node) or bool(node.id and (node.id in opened or re.fullmatch(r"S:[0-9a-f]+", node.id)))
 
 
 def _ancestors(nodes: list[LexborNode]) -> set[int]:

@@ -22,11 +22,12 @@ _REFRESH = re.compile(r"\s*[0-5](?:\.\d*)?\s*[;,]\s*url\s*=[\s'\"]*([^'\"]+)", r
 def read(source: str, url: str) -> Document | Redirect:
     tree = _parse(source)
     base_url = _base_url(tree, url)
-    title = _title(tree)
-    scripted = tree.css_first("script:not([type*=json])") is not None
+    title = _first_text(tree, "title:not(svg title)") or _first_text(tree, "meta[property='og:title']")
+    scripted = tree.css_first("script:not([type*=json]), noscript") is not None
     _remove(tree, "script")
     unseen = _all_text(tree)
     hidden_chars = _strip(tree)
+    title = title or _first_text(tree, "h1")
     visible_chars = len(tree.body.text(strip=True)) if tree.body else 0
 
     refresh = tree.css_first("meta[http-equiv=refresh i]")
@@ -61,7 +62,8 @@ def _strip(tree: LexborHTMLParser) -> int:
     _remove(tree, "style, body title")
     # A browser does not show `<noscript>`, but some applications put their only readable copy there.
     fallback = sum(len(node.text(strip=True)) for node in tree.css("body noscript:not(noscript noscript)"))
-    if tree.body and len(tree.body.text(strip=True)) - fallback > min(fallback, 5 * _NEXT_TO_NOTHING):
+    shown = len(tree.body.text(strip=True)) - fallback if tree.body and fallback else 0
+    if shown > 5 * _NEXT_TO_NOTHING or fallback < max(2 * shown, _NEXT_TO_NOTHING):
         _remove(tree, "noscript")
     tree.unwrap_tags(["noscript"])
     return hidden_chars
@@ -88,9 +90,6 @@ def _base_url(tree: LexborHTMLParser, url: str) -> str:
     return url
 
 
-def _title(tree: LexborHTMLParser) -> str:
-    for selector in ("title:not(svg title)", "meta[property='og:title']", "h1"):
-        node = tree.css_first(selector)
-        if node and (title := node.attrs.sget("content") or node.text()).strip():
-            return title
-    return ""
+def _first_text(tree: LexborHTMLParser, selector: str) -> str:
+    node = tree.css_first(selector)
+    return (node.attrs.sget("content") or node.text()).strip() if node else ""

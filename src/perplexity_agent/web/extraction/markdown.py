@@ -131,6 +131,9 @@ class _Flow:
             self._line.append(f"`` {code} ``" if "`" in code else f"`{code}`")
 
     def _one_line(self, node: LexborNode) -> str:
+        child = node.first_child
+        if child and child.is_text_node and not child.next:
+            return " ".join(node.text().split())
         return " ".join(" ".join(self._inside(node).finish()).split())
 
     def _list(self, node: LexborNode) -> list[str]:
@@ -158,8 +161,9 @@ class _Flow:
                     cells.append(spanned[len(cells)][1])
                 if cell is not None:
                     text = self._one_line(cell).replace("|", "\\|")
-                    for part in [text] + [""] * (_span(cell, "colspan") - 1):
-                        spanned[len(cells)] = (index + _span(cell, "rowspan") - 1, part)
+                    spans = cell.attributes
+                    for part in [text] + [""] * (_span(spans.get("colspan")) - 1):
+                        spanned[len(cells)] = (index + _span(spans.get("rowspan")) - 1, part)
                         cells.append(part)
             if any(cells):
                 rows.append(cells)
@@ -208,9 +212,8 @@ def _holds_data(table: LexborNode) -> bool:
     return len(cells) > len(table.css("tr")) > 1 and all(len(cell.text(strip=True)) < 600 for cell in cells)
 
 
-def _span(cell: LexborNode, name: str) -> int:
-    value = cell.attrs.sget(name).strip()
-    return min(max(int(value), 1), _MAX_SPAN) if value.isdecimal() and len(value) < 9 else 1
+def _span(value: str | None) -> int:
+    return min(max(int(value), 1), _MAX_SPAN) if value and value.isdecimal() and len(value) < 9 else 1
 
 
 def _code_block(node: LexborNode) -> list[str]:

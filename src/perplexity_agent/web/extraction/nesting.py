@@ -1,9 +1,11 @@
 """Limits how deeply elements nest, because an HTML parser's time grows with the square of the depth."""
 
 import re
+from collections import Counter
 
 from perplexity_agent.errors import TooLarge
 
+_HARMLESS_TAGS = 12_000
 _FLATTEN_BELOW = 500
 _REFUSE_BELOW = 5000
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+)>")
@@ -19,11 +21,11 @@ _MAY_HIDE = re.compile(r"hidden|style", re.IGNORECASE)
 
 def flatten(source: str) -> str:
     """Drop plain wrappers that lie deeper than a browser would go. Their text stays."""
-    if source.count("<") < _REFUSE_BELOW:
+    if source.count("<") < _HARMLESS_TAGS:
         return source
     styled = "<style" in source.lower()
-    # For each name, whether its open elements were kept.
-    opened: dict[str, list[bool]] = {}
+    stack: list[tuple[str, bool]] = []  # Each open element, and whether it was kept.
+    opened: Counter[str] = Counter()
     depth = 0
     raw_text = ""
 
@@ -34,15 +36,20 @@ def flatten(source: str) -> str:
             if name == (raw_text or name):
                 raw_text = "" if tag[1] else name
             return tag[0]
-        if name in _SELF_ENDING or tag[3].endswith("/") or (tag[1] and not opened.get(name)):
+        is_empty = name in _SELF_ENDING or (tag[3].endswith("/") and name not in _WRAPPERS)
+        if is_empty or (tag[1] and not opened[name]):
             return tag[0]
         if tag[1]:
-            kept = opened[name].pop()
-            depth -= kept
+            closed = ""
+            while closed != name:
+                closed, kept = stack.pop()
+                opened[closed] -= 1
+                depth -= kept
         else:
-            may_hide = tag[3].strip() and (styled or _MAY_HIDE.search(tag[3]))
+            may_hide = tag[3].strip(" /") and (styled or _MAY_HIDE.search(tag[3]))
             kept = depth < _FLATTEN_BELOW or name not in _WRAPPERS or bool(may_hide)
-            opened.setdefault(name, []).append(kept)
+            stack.append((name, kept))
+            opened[name] += 1
             depth += kept
         if depth > _REFUSE_BELOW:
             raise TooLarge(f"The page nests elements over {_REFUSE_BELOW:,} deep. Try another source.")

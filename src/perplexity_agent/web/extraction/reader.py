@@ -1,5 +1,6 @@
 """Hands a body to the reader of its format, then scans and cleans the result."""
 
+import gc
 import re
 
 from perplexity_agent.text import injection
@@ -16,7 +17,12 @@ _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 def read(download: Download) -> Page | Redirect:
-    document = _parse(download)
+    # A page becomes a great many live objects, which the collector would only rescan again and again.
+    gc.disable()
+    try:
+        document = _parse(download)
+    finally:
+        gc.enable()
     if isinstance(document, Redirect):
         return document
     text, warnings = clean(document.text[:_MAX_TEXT_CHARS]).strip("\n"), document.warnings
