@@ -18,6 +18,7 @@ Error                   internal
 SettingsError           (stops start-up with exit status 2; never a tool's result)
 """
 
+import logging
 from typing import Any, ClassVar
 
 
@@ -105,3 +106,13 @@ class StorageError(Error):
 
 class SettingsError(ValueError):
     """A setting is missing or invalid. The message is one line that names it."""
+
+
+def unexpected(error: Exception) -> Error:
+    """What a caller is told of an exception from outside the tree. The traceback goes to the log alone."""
+    if isinstance(error, SettingsError):
+        return Error(str(error))
+    logging.getLogger("perplexity_agent").error("Unexpected error", exc_info=error)
+    return Error(
+        f"An unexpected {type(error).__name__} stopped the call. The log has the details; please report it."
+    )

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
+import httpx2
+
 from perplexity_agent.errors import SettingsError
 
 _PROXY_SCHEMES = {
@@ -55,15 +57,11 @@ def _exempts(entry: str, host: str, port: int) -> bool:
 
 
 def tls_context() -> ssl.SSLContext:
-    """Trusts the operating system's certificates, and those in `SSL_CERT_FILE` as well."""
-    import truststore
-
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if bundle := os.environ.get("SSL_CERT_FILE"):
-        try:
-            context.load_verify_locations(cafile=bundle)
-        except OSError as error:
-            raise SettingsError(
-                f"SSL_CERT_FILE ({bundle}) cannot be loaded: {error.strerror}. Point it at a PEM file."
-            ) from error
-    return context
+    """Trusts the certificates in `SSL_CERT_FILE`, or else the operating system's."""
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        raise SettingsError(
+            f"SSL_CERT_FILE ({os.environ.get('SSL_CERT_FILE')}) cannot be loaded: {error.strerror}. "
+            "Point it at a PEM file."
+        ) from error

@@ -22,9 +22,9 @@ from perplexity_agent.errors import SettingsError
 
 PREFIX = "PERPLEXITY_"
 _PLACEHOLDER = re.compile(
-    r"\$\{.*|\$\w+|%\w+%|<.*>|\{\{.*|null|none|undefined"
-    r"|(pplx-)?([x.*…_-]*|(your|paste|insert|replace|change|enter|put)[-_ ]?(me|this|your|the|with|api|key|perplexity)"
-    r".*|.*[-_ ]here|(api[-_ ]?)?key|placeholder|todo)",
+    r"\$\{.*|\$\w+|%\w+%|\{\{.*|null|none|undefined"
+    r"|(pplx-)?([x.*…_-]*|<.*>|.*[-_ ]here|(api[-_ ]?)?key|placeholder|todo"
+    r"|(your|paste|insert|replace|change|enter|put)[-_ ]?(me|this|your|the|with|api|key|perplexity).*)",
     re.IGNORECASE,
 )
 
@@ -105,6 +105,7 @@ class Settings(BaseModel):
     )
     rate_per_minute: float = _setting(60, "Calls a minute per owner, for tools that use the network.", gt=0)
     rate_burst: int = _setting(10, "Calls that may be made at once before that rate applies.", ge=1)
+    max_calls_per_owner: int = _setting(256, "Calls and jobs that one owner may have running.", ge=1)
     daily_budget_usd: Annotated[float | None, _unless("off")] = _setting(
         10, "Spend per UTC day, across all processes that share the store. `off` lifts it.", ge=0
     )

@@ -1,0 +1,1 @@
+"""The gateway to Perplexity's Search and Agent APIs."""

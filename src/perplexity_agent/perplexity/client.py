@@ -1,0 +1,110 @@
+"""The API's routes, as typed calls."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from functools import partial
+
+import httpx2
+
+from perplexity_agent.errors import Error, InvalidArguments, NotFound, UpstreamError
+from perplexity_agent.perplexity import bodies
+from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
+from perplexity_agent.perplexity.responses import RUN_ID, Run, SearchResults, run_failed
+from perplexity_agent.perplexity.transport import Meter, Request, Transport
+from perplexity_agent.text.jsontext import Json, member, objects, string
+from perplexity_agent.text.scrub import Scrubber
+
+OnEvent = Callable[[Json], Awaitable[None]]
+
+_TERMINAL = {"response.completed", "response.incomplete", "response.cancelled", "response.failed", "error"}
+
+
+class StreamEnded(UpstreamError):
+    """The stream ended without saying how the run did."""
+
+
+def unknown_response() -> NotFound:
+    return NotFound.handle("response id", "30 days, and cannot be read if made with store: false")
+
+
+class Client:
+    """Runs come back scrubbed, since they are cut up and stored before they reach the pipeline."""
+
+    def __init__(self, transport: Transport, scrubber: Scrubber, max_bytes: int) -> None:
+        self._transport = transport
+        self._scrubber = scrubber
+        self._max_bytes = max_bytes
+        self._json = partial(bodies.read_json, limit=max_bytes)
+
+    async def search(self, request: SearchRequest, meter: Meter | None = None) -> SearchResults:
+        body = await self._transport.send(Request("POST", "/search", request.body(), meter), self._json)
+        return SearchResults.parse(body)
+
+    async def create(self, request: AgentRequest, on_event: OnEvent, meter: Meter | None = None) -> Run:
+        """Start a run. It comes back finished if it streams, and otherwise queued."""
+        outgoing = Request("POST", "/v1/agent", request.body(), meter, creates=True, streams=True)
+        return await self._transport.send(outgoing, partial(self._run, on_event))
+
+    async def resume(self, run_id: str, after: int | None, on_event: OnEvent) -> Run:
+        """Take up a background run's stream again, past the event numbered `after`."""
+        query = "?stream=true" + ("" if after is None else f"&starting_after={after}")
+        outgoing = Request("GET", _path(run_id) + query, streams=True, poll=True)
+        return await self._transport.send(outgoing, partial(self._run, on_event))
+
+    async def retrieve(self, run_id: str, *, poll: bool = False) -> Run:
+        try:
+            body = await self._transport.send(Request("GET", _path(run_id), poll=poll), self._json)
+        except (NotFound, InvalidArguments):
+            raise unknown_response() from None
+        return Run.parse(self._scrubber.json(body))
+
+    async def cancel(self, run_id: str) -> None:
+        with suppress(InvalidArguments, NotFound):  # It has finished already.
+            await self._transport.send(Request("POST", _path(run_id) + "/cancel"), self._json)
+
+    async def models(self) -> list[str]:
+        """The ids of the models that are served. This route is free, and needs a valid key."""
+        body = await self._transport.send(Request("GET", "/v1/models"), self._json)
+        return [string(model, "id") for model in objects(member(self._scrubber.json(body), "data"))]
+
+    async def _run(self, on_event: OnEvent, response: httpx2.Response) -> Run:
+        if not bodies.is_stream(response):
+            return Run.parse(self._scrubber.json(await self._json(response)))
+        run_id = ""
+        async with aclosing(bodies.read_events(response, self._max_bytes)) as events:
+            async for event in events:
+                run_id = run_id or string(event, "response", "id")
+                await on_event(event)
+                if event["type"] in _TERMINAL:
+                    # Reading on to the end lets the connection be used again.
+                    with suppress(TimeoutError, httpx2.HTTPError, Error):
+                        async with asyncio.timeout(0.05):
+                            await anext(events, None)
+                    return _outcome(self._scrubber.json(event), run_id)
+        raise StreamEnded(
+            "Perplexity's stream ended before the run finished. It may have been billed, "
+            "so it was not sent again; call again to start a new run."
+        )
+
+
+def _outcome(event: Json, run_id: str) -> Run:
+    """The run as its terminal event describes it. Some such events hold an error and no response."""
+    error = event.get("error") or member(event, "response", "error")
+    if event["type"] == "error":
+        raise run_failed(error or event)
+    status = event["type"].removeprefix("response.")
+    if not isinstance(response := event.get("response"), dict) and status in ("failed", "cancelled"):
+        if not run_id:
+            raise run_failed(error)
+        response = {"id": run_id}
+    if isinstance(response, dict):
+        told = status if status != "completed" else response.get("status") or status
+        response = {**response, "status": told, "error": error}
+    return Run.parse(response)
+
+
+def _path(run_id: str) -> str:
+    if not RUN_ID.fullmatch(run_id):
+        raise unknown_response()
+    return f"/v1/agent/{run_id}"

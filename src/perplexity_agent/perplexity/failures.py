@@ -1,0 +1,95 @@
+"""Turns a refusal or a broken connection into an error that says what to do."""
+
+import math
+import time
+from email.utils import parsedate_to_datetime
+
+import httpx2
+
+from perplexity_agent import errors
+from perplexity_agent.text.clean import shorten
+from perplexity_agent.text.jsontext import loads, member, objects, string
+from perplexity_agent.text.scrub import Scrubber
+
+NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+MAY_BE_BILLED = " It may have been billed, so it was not sent again."
+
+
+def of_status(status: int, body: bytes, retry_after: float, scrubber: Scrubber) -> errors.Error:
+    kind, reason = _explanation(body)
+    # Redacted before it is cut, or the first half of an echoed key would get through.
+    said = f"HTTP {status}: {shorten(scrubber.text(reason), 400).rstrip('.')}" if reason else f"HTTP {status}"
+    if status == 402 or kind == "insufficient_quota":
+        return errors.NoCredit(f"The Perplexity account has no credit left ({said}). Add credit to it.")
+    if status == 401:
+        return errors.AuthError(
+            f"Perplexity rejected the API key ({said}). Check PERPLEXITY_API_KEY, or run `perplexity-agent "
+            "login`."
+        )
+    if status == 403:
+        return errors.AuthError(
+            f"Perplexity refused access ({said}). Check that the key may use this API: "
+            "the Agent API needs purchased credit."
+        )
+    if status == 404:
+        return errors.NotFound(f"Perplexity has no such resource ({said}). Check PERPLEXITY_BASE_URL.")
+    if status == 413:
+        return errors.TooLarge(f"The request is too large for Perplexity ({said}). Send less.")
+    if status == 429:
+        return errors.RateLimited(
+            f"Perplexity's rate limit is holding requests back ({said}). Nothing was billed; try again "
+            "later.",
+            retry_after_s=retry_after,
+        )
+    if status in (400, 422):
+        return errors.InvalidArguments(
+            f"Perplexity refused the request ({said}). Check the arguments, such as the model, "
+            "a JSON schema or previous_response_id."
+        )
+    if status < 400:
+        return errors.UpstreamError(
+            f"Perplexity answered with a redirect ({said}), which is never followed. Check "
+            "PERPLEXITY_BASE_URL."
+        )
+    return errors.UpstreamError(f"Perplexity failed ({said}). Try again shortly.")
+
+
+def _explanation(body: bytes) -> tuple[str, str]:
+    try:
+        parsed = loads(body)
+    except ValueError:
+        return "", "an error page, not JSON" if body.strip() else ""
+    details = "; ".join(string(detail, "msg") for detail in objects(member(parsed, "detail")))
+    reason = string(parsed, "error", "message") or string(parsed, "error") or string(parsed, "detail")
+    return string(parsed, "error", "type"), reason or details
+
+
+def of_exception(error: Exception, timeout: float) -> errors.Error:
+    if isinstance(error, NEVER_SENT):
+        advice = (
+            "Set SSL_CERT_FILE to the certificate of your proxy or network."
+            if "CERTIFICATE" in str(error).upper()
+            else "Check the network, the proxy settings and PERPLEXITY_BASE_URL."
+        )
+        return errors.UpstreamError(
+            f"Could not connect to Perplexity ({str(error) or 'timed out'}), so nothing was sent. {advice}"
+        )
+    if isinstance(error, TimeoutError | httpx2.TimeoutException):
+        return errors.TimedOut(
+            f"Perplexity did not answer within {timeout:g} s. Try again, or raise PERPLEXITY_TIMEOUT."
+        )
+    return errors.UpstreamError(
+        f"The connection to Perplexity broke ({str(error) or type(error).__name__}). Try again."
+    )
+
+
+def retry_after(header: str | None) -> float:
+    """`Retry-After` in seconds, from either of its forms; one second if it is missing or unreadable."""
+    try:
+        seconds = float(header or "1")
+    except ValueError:
+        try:
+            seconds = round(parsedate_to_datetime(header or "").timestamp() - time.time())
+        except (ValueError, OverflowError):
+            return 1.0
+    return max(seconds, 0.0) if math.isfinite(seconds) else 1.0

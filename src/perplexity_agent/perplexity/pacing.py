@@ -1,0 +1,76 @@
+"""Keeps one API's requests under the limit that its replies reveal."""
+
+import asyncio
+from collections import deque
+
+from perplexity_agent.clock import Clock
+
+_WINDOW_S = 1.03  # Upstream counts a rolling second; the rest allows for jitter on the way there.
+_LONGEST_POLL_WAIT_S = 10
+
+
+class Pacer:
+    """Open until a limit is known. Then owners take turns, and polls go when no new work is waiting."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._limit: int | None = None
+        self._sent: deque[float] = deque(maxlen=1000)
+        self._paused_until = 0.0
+        self._work: dict[str, deque[asyncio.Future[None]]] = {}
+        self._polls: deque[tuple[float, asyncio.Future[None]]] = deque()
+        self._last_poll = 0.0
+        self._dispatcher: asyncio.Task[None] | None = None
+
+    def learn(self, limit: str | None) -> None:
+        """Take note of an `x-ratelimit-limit` header."""
+        if limit and limit.isdecimal() and len(limit) < 10 and int(limit) > 0:
+            self._limit = int(limit)
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, self._clock.monotonic() + seconds)
+
+    async def turn(self, owner: str, *, poll: bool = False) -> None:
+        if not (self._work or self._polls) and self._delay() <= 0:
+            self._sent.append(self._clock.monotonic())
+            return
+        turn = asyncio.get_running_loop().create_future()
+        if poll:
+            self._polls.append((self._clock.monotonic(), turn))
+        else:
+            self._work.setdefault(owner, deque()).append(turn)
+        if self._dispatcher is None or self._dispatcher.done():
+            self._dispatcher = asyncio.create_task(self._dispatch())
+        await turn
+
+    def close(self) -> None:
+        if self._dispatcher:
+            self._dispatcher.cancel()
+
+    def _delay(self) -> float:
+        free_at = self._paused_until
+        if self._limit and len(self._sent) >= self._limit:
+            free_at = max(free_at, self._sent[-self._limit] + _WINDOW_S)
+        return free_at - self._clock.monotonic()
+
+    async def _dispatch(self) -> None:
+        while self._work or self._polls:
+            if (delay := self._delay()) > 0:
+                await self._clock.sleep(delay)
+            elif not (turn := self._next()).cancelled():
+                self._sent.append(self._clock.monotonic())
+                turn.set_result(None)
+
+    def _next(self) -> asyncio.Future[None]:
+        now = self._clock.monotonic()
+        if self._polls and (
+            not self._work or now - max(self._polls[0][0], self._last_poll) > _LONGEST_POLL_WAIT_S
+        ):
+            self._last_poll = now
+            return self._polls.popleft()[1]
+        owner = next(iter(self._work))
+        waiting = self._work.pop(owner)
+        turn = waiting.popleft()
+        if waiting:
+            self._work[owner] = waiting
+        return turn

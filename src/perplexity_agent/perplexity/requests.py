@@ -1,0 +1,148 @@
+"""Requests as types. An upstream body is built from these named fields and nothing else."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from perplexity_agent.perplexity import levels
+from perplexity_agent.text.jsontext import Json, dumps, present
+
+MAX_QUERY_BYTES = 8192
+ANTHROPIC_OUTPUT_TOKENS = 8192
+
+
+@dataclass(frozen=True)
+class Filters:
+    domains: tuple[str, ...] = ()
+    recency: str | None = None
+    after: date | None = None
+    before: date | None = None
+    updated_after: date | None = None
+    updated_before: date | None = None
+
+    def body(self) -> Json:
+        dates = present(
+            search_after_date_filter=self.after,
+            search_before_date_filter=self.before,
+            last_updated_after_filter=self.updated_after,
+            last_updated_before_filter=self.updated_before,
+        )
+        return present(
+            search_domain_filter=list(self.domains) or None,
+            search_recency_filter=self.recency,
+            **{name: f"{day.month:02}/{day.day:02}/{day.year:04}" for name, day in dates.items()},
+        )
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    query: str
+    max_results: int = 5
+    max_tokens_per_page: int = 1024
+    search_type: str = "web"
+    filters: Filters = field(default_factory=Filters)
+    country: str | None = None
+    languages: tuple[str, ...] = ()
+
+    def body(self) -> Json:
+        return present(
+            query=self.query,
+            search_type=self.search_type,
+            max_results=self.max_results,
+            max_tokens_per_page=self.max_tokens_per_page,
+            country=self.country,
+            search_language_filter=list(self.languages) or None,
+            **self.filters.body(),
+        )
+
+
+@dataclass(frozen=True)
+class AgentRequest:
+    input: str | list[Json]
+    effort: str | None = None
+    model: str | None = None
+    models: tuple[str, ...] = ()
+    instructions: str | None = None
+    reasoning_effort: str | None = None
+    json_schema: Json | None = None
+    """`{"name", "schema", "description"?, "strict"?}`."""
+    tools: tuple[Json, ...] = ()
+    tool_choice: str | Json | None = None
+    max_output_tokens: int | None = None
+    max_steps: int | None = None
+    temperature: float | None = None
+    store: bool = True
+    previous_response_id: str | None = None
+    background: bool = False
+    """Asks for a background run. The slow levels get one regardless."""
+    events: bool = False
+    """Asks for the stream's events to be kept."""
+
+    @classmethod
+    def structured(cls, model: str, instructions: str, data: Any, name: str, schema: Json) -> "AgentRequest":
+        """A request to a model with no tools, which gets `data` as JSON and answers in `schema`."""
+        return cls(
+            dumps(data),
+            model=model,
+            instructions=instructions,
+            json_schema={"name": name, "schema": schema, "strict": True},
+            max_output_tokens=16_384,
+        )
+
+    @property
+    def level(self) -> levels.Level | None:
+        return levels.level(self.effort) if self.effort else None
+
+    @property
+    def named_models(self) -> tuple[str, ...]:
+        return self.models or ((self.model,) if self.model else ())
+
+    @property
+    def tool_types(self) -> set[str]:
+        """Every tool that the run could use: a level's tools cannot be taken away."""
+        return {tool["type"] for tool in self.tools} | set(self.level.tools if self.level else ())
+
+    @property
+    def in_background(self) -> bool:
+        return self.background or bool(self.level and self.level.background)
+
+    @property
+    def output_cap(self) -> int | None:
+        required = any(model.lower().startswith("anthropic/") for model in self.named_models)
+        return self.max_output_tokens or (ANTHROPIC_OUTPUT_TOKENS if required else None)
+
+    def body(self) -> Json:
+        return present(
+            input=self.input,
+            effort=self.effort,
+            model=self.model,
+            models=list(self.models) or None,
+            instructions=self.instructions,
+            reasoning=self.reasoning_effort and {"effort": self.reasoning_effort},
+            response_format=self.json_schema and {"type": "json_schema", "json_schema": self.json_schema},
+            tools=list(self.tools) or None,
+            tool_choice=self.tool_choice,
+            max_output_tokens=self.output_cap,
+            max_steps=self.max_steps,
+            temperature=self.temperature,
+            previous_response_id=self.previous_response_id,
+            background=self.in_background or None,
+            # A foreground run always streams, so that no proxy sees a silent connection to cut.
+            stream=self.events or not self.in_background or None,
+            # A background run that is not stored could never be collected.
+            store=None if self.store or self.in_background else False,
+        )
+
+
+def closed_object(**properties: Json) -> Json:
+    """A schema in the form that structured output is known to accept: all required, nothing else allowed."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+STRING: Json = {"type": "string"}
+STRINGS: Json = {"type": "array", "items": STRING}

@@ -1,0 +1,201 @@
+"""Sends requests over one pool: paced, within deadlines, and again only where that is safe."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import httpx2
+
+from perplexity_agent import __version__, net
+from perplexity_agent.calls import ORIGIN
+from perplexity_agent.clock import Clock
+from perplexity_agent.errors import Error
+from perplexity_agent.perplexity import bodies, failures
+from perplexity_agent.perplexity.pacing import Pacer
+from perplexity_agent.settings import Settings
+from perplexity_agent.text.jsontext import Json, dumps
+from perplexity_agent.text.scrub import Scrubber
+
+T = TypeVar("T")
+
+_LONGEST_THROTTLE_S = 30  # Short enough that the refusal reaches a client that hangs up at 60 s.
+_ERROR_BODY_BYTES = 65_536
+
+
+class Meter(Protocol):
+    """Told about every attempt at a paid request, so that each is on the books before it is sent."""
+
+    async def open(self) -> None:
+        """Called just before sending. Raises to forbid it."""
+
+    async def void(self) -> None:
+        """The last attempt is known not to have been billed."""
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    body: Json | None = None
+    meter: Meter | None = None
+    creates: bool = False
+    """It starts a run, so it is never repeated once it may have arrived."""
+    streams: bool = False
+    """Only silence is limited, not the whole."""
+    poll: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One request as it went, for the audit log and the metrics."""
+
+    method: str
+    path: str
+    status: int | None
+    outcome: str
+    seconds: float
+    retry: bool
+
+
+@dataclass
+class _Failure(Exception):
+    error: Error
+    status: int | None
+    unbilled: bool
+    transient: bool
+
+
+class Transport:
+    def __init__(
+        self,
+        settings: Settings,
+        scrubber: Scrubber,
+        clock: Clock,
+        observe: Callable[[Attempt], None],
+        *,
+        direct: bool,
+    ) -> None:
+        """`direct` bypasses any proxy."""
+        self._direct = direct
+        self._settings = settings
+        self._scrubber = scrubber
+        self._clock = clock
+        self._observe = observe
+        self._search_pacer, self._agent_pacer = Pacer(clock), Pacer(clock)
+        self._pool: httpx2.AsyncHTTPTransport | None = None
+        self._headers: dict[str, str] = {}
+
+    async def send(self, request: Request, read: Callable[[httpx2.Response], Awaitable[T]]) -> T:
+        """Send the request and hand a successful reply to `read`."""
+        pacer = self._search_pacer if request.path == "/search" else self._agent_pacer
+        pool = self._pool or self._open()
+        retries, throttled_s = 0, 0.0
+        while True:
+            await pacer.turn(ORIGIN.get().owner, poll=request.poll)
+            if request.meter:
+                await request.meter.open()
+            try:
+                return await self._attempt(pool, request, read, pacer, retry=bool(retries or throttled_s))
+            except _Failure as caught:
+                failure = caught
+            if failure.unbilled and request.meter:
+                await request.meter.void()
+            if failure.status == 429 and "retry_after_s" in failure.error.details:
+                wait = max(failure.error.details["retry_after_s"], 0.25) + random.uniform(0, 0.05)
+                throttled_s += wait
+                if throttled_s > max(min(self._settings.timeout, _LONGEST_THROTTLE_S), 2):
+                    raise failure.error
+                pacer.pause(wait)
+            elif request.creates and not failure.unbilled:
+                raise type(failure.error)(failure.error.message + failures.MAY_BE_BILLED)
+            elif failure.transient and retries < self._settings.max_retries:
+                await self._clock.sleep(min(0.25 * 2**retries, 8) * random.uniform(0.75, 1.25))
+                retries += 1
+            else:
+                raise failure.error
+
+    async def _attempt(
+        self,
+        pool: httpx2.AsyncHTTPTransport,
+        request: Request,
+        read: Callable[[httpx2.Response], Awaitable[T]],
+        pacer: Pacer,
+        retry: bool,
+    ) -> T:
+        started, status, outcome = self._clock.monotonic(), None, "cancelled"
+        try:
+            async with asyncio.timeout(self._settings.timeout) as deadline:
+                response = await pool.handle_async_request(outgoing := self._build(request))
+                response.request, status = outgoing, response.status_code
+                try:
+                    pacer.learn(response.headers.get("x-ratelimit-limit"))
+                    if not response.is_success:
+                        raise await self._refusal(request, response)
+                    if request.streams and bodies.is_stream(response):
+                        deadline.reschedule(None)
+                    result = await read(response)
+                finally:
+                    await response.aclose()
+            outcome = "ok"
+            return result
+        except (httpx2.HTTPError, TimeoutError) as error:
+            described = failures.of_exception(error, self._settings.timeout)
+            outcome = described.code
+            raise _Failure(described, status, isinstance(error, failures.NEVER_SENT), True) from error
+        except (_Failure, Error) as error:
+            outcome = (error.error if isinstance(error, _Failure) else error).code
+            raise
+        finally:
+            seconds = self._clock.monotonic() - started
+            self._observe(Attempt(request.method, request.path, status, outcome, seconds, retry))
+
+    async def _refusal(self, request: Request, response: httpx2.Response) -> _Failure:
+        status, body = response.status_code, b""
+        # The status is the answer; a body that is huge or never ends must not hide it.
+        with suppress(Error, httpx2.HTTPError, TimeoutError):
+            async with asyncio.timeout(min(self._settings.timeout / 2, 5)):
+                body = await bodies.read(response, _ERROR_BODY_BYTES)
+        wait = failures.retry_after(response.headers.get("retry-after"))
+        transient = status >= 500 or status == 408
+        # A search is billed only when it succeeds. Whether a run that failed this way is billed is unknown.
+        unbilled = not (request.creates and transient)
+        return _Failure(failures.of_status(status, body, wait, self._scrubber), status, unbilled, transient)
+
+    def _build(self, request: Request) -> httpx2.Request:
+        timeout = self._settings.timeout
+        return httpx2.Request(
+            request.method,
+            self._settings.base_url + request.path,
+            headers=self._headers,
+            content=None if request.body is None else dumps(request.body).encode("utf-8", "replace"),
+            # Connecting gives up first, so that "nothing was sent" can be told from "no answer came".
+            extensions={
+                "timeout": {"connect": min(timeout / 2, 10), "read": timeout if request.streams else None}
+            },
+        )
+
+    def _open(self) -> httpx2.AsyncHTTPTransport:
+        url = self._settings.base_url
+        self._headers = {
+            "authorization": f"Bearer {self._settings.key()}",
+            "content-type": "application/json",
+            "accept": "application/json, text/event-stream",
+            "accept-encoding": "gzip",
+            "user-agent": f"perplexity-agent/{__version__}",
+        }
+        self._pool = httpx2.AsyncHTTPTransport(
+            # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
+            verify=net.tls_context() if url.startswith("https") else False,
+            proxy=None if self._direct else net.proxy_for(url),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30),
+        )
+        return self._pool
+
+    async def aclose(self) -> None:
+        self._search_pacer.close()
+        self._agent_pacer.close()
+        if self._pool:
+            await self._pool.aclose()

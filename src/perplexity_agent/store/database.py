@@ -1,0 +1,139 @@
+"""The connection: opened on first use, and never blocking the event loop on another process's lock."""
+
+import asyncio
+import os
+import random
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from perplexity_agent.clock import Clock
+from perplexity_agent.errors import StorageError
+from perplexity_agent.store.migrations import MIGRATIONS
+from perplexity_agent.text.jsontext import dumps
+from perplexity_agent.text.scrub import Scrubber
+
+T = TypeVar("T")
+
+_APPLICATION_ID = 0x50504C58
+_LOCK_PATIENCE_S = 5
+_CHECKED_UP_TO_BYTES = (
+    32 * 1024 * 1024
+)  # Checking reads the whole file; in a larger one, damage shows on use.
+_LOCKED = ("is locked by another process", "Try again, or stop the process that holds it")
+_DAMAGED = ("is damaged or is not a database", "Move it aside, or set PERPLEXITY_STORE_PATH")
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: _LOCKED,
+    sqlite3.SQLITE_FULL: ("cannot grow: the disk is full", "Free some space"),
+    sqlite3.SQLITE_READONLY: ("is read-only", "Fix its permissions, or set PERPLEXITY_STORE_PATH"),
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
+
+
+class Database:
+    def __init__(self, path: Path, scrubber: Scrubber, clock: Clock) -> None:
+        self.path = path
+        self.clock = clock
+        self.scrubber = scrubber
+        self._connection: sqlite3.Connection | None = None
+
+    def encode(self, value: Any) -> str:
+        """JSON for a column. All that is stored passes here, so no secret reaches the file."""
+        return dumps(self.scrubber.json(value))
+
+    async def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        """Run one statement, which is its own transaction, and return its rows."""
+        return await self._patiently(lambda db: db.execute(sql, parameters).fetchall())
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[sqlite3.Connection]:
+        """Hold the write lock. The body must not await, because all tasks share the connection."""
+        db = await self._patiently(lambda db: db.execute("BEGIN IMMEDIATE").connection)
+        try:
+            yield db
+            db.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            if db.in_transaction:
+                db.rollback()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    async def _patiently(self, action: Callable[[sqlite3.Connection], T]) -> T:
+        give_up_at, pause = None, 0.001
+        while True:
+            try:
+                return action(self._connection or self._open())
+            except (sqlite3.Error, OSError) as error:
+                give_up_at = give_up_at or self.clock.monotonic() + _LOCK_PATIENCE_S
+                if _code(error) != sqlite3.SQLITE_BUSY or self.clock.monotonic() >= give_up_at:
+                    raise self._explain(error) from error
+            await asyncio.sleep(pause * random.uniform(0.5, 1.5))
+            pause = min(pause * 2, 0.05)
+
+    def _open(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing any descriptor of an existing database would drop this process's locks on it.
+        with suppress(FileExistsError):
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        db = sqlite3.connect(self.path, timeout=0, isolation_level=None)
+        try:
+            db.row_factory = sqlite3.Row
+            version = self._vet(db)
+            if (mode := self.path.stat().st_mode) & 0o077:
+                with suppress(OSError):
+                    self.path.chmod(mode & 0o700)
+            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+                db.execute(f"PRAGMA {pragma}")
+            if version < len(MIGRATIONS):
+                self._migrate(db)
+        except BaseException:
+            db.close()
+            raise
+        self._connection = db
+        return db
+
+    def _vet(self, db: sqlite3.Connection) -> int:
+        """The schema's version, if the file is ours to use. Nothing is written before this passes."""
+        version, application, tables = db.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
+        if version > len(MIGRATIONS):
+            raise self._error(
+                f"has format {version}, newer than this version's {len(MIGRATIONS)}",
+                "Upgrade perplexity-agent, or set PERPLEXITY_STORE_PATH",
+            )
+        if tables and application != _APPLICATION_ID:
+            raise self._error("is another program's database", "Set PERPLEXITY_STORE_PATH to a new file")
+        small = self.path.stat().st_size <= _CHECKED_UP_TO_BYTES
+        if small and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise self._error(*_DAMAGED)
+        return int(version)
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        db.execute("BEGIN IMMEDIATE")
+        for migration in MIGRATIONS[self._vet(db) :]:  # Another process may have got here first.
+            for statement in migration:
+                db.execute(statement)
+        db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        db.execute("COMMIT")
+
+    def _explain(self, error: Exception) -> StorageError:
+        cause = error.strerror if isinstance(error, OSError) else error
+        unusable = (f"cannot be used ({cause})", "Check its folder and disk, or set PERPLEXITY_STORE_PATH")
+        return self._error(*_CAUSES.get(_code(error), unusable))
+
+    def _error(self, cause: str, fix: str) -> StorageError:
+        return StorageError(f"The store at {self.path} {cause}, and was left as it was. {fix}.")
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

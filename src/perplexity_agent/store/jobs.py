@@ -1,0 +1,180 @@
+"""Jobs and their saved steps. A lease says which process drives a job, and only that one may write to it."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Literal
+
+from perplexity_agent.store.database import Database
+
+State = Literal["running", "done", "failed", "interrupted", "cancelled"]
+
+LEASE_S = 5
+REUSABLE = "reusable"
+"""A step whose value has this key set is handed on to a repeat of an interrupted job."""
+_KEPT_S = 7 * 24 * 3600
+_REPEAT_WINDOW_S = 600
+
+
+@dataclass
+class JobRecord:
+    id: str
+    owner: str
+    tool: str
+    fingerprint: str
+    """Equal for identical calls by one owner."""
+    label: str
+    """The start of the question, for listings."""
+    created_at: float
+    state: State = "running"
+    progress: str = "starting"
+    finished_at: float | None = None
+    driver: str | None = None
+    lease_until: float = 0
+    known: bool = False
+    """Someone other than the first caller's process may ask for it."""
+    received: bool = False
+    cancel_requested: bool = False
+
+
+class LeaseLost(Exception):
+    """Another process has taken the job over."""
+
+
+class JobTable:
+    def __init__(self, database: Database, driver: str) -> None:
+        self._database = database
+        self._driver = driver
+        self._now = database.clock.now
+
+    async def repeatable(self, fingerprint: str) -> JobRecord | None:
+        rows = await self._database.query(*self._repeatable(fingerprint))
+        return JobRecord(*rows[0]) if rows else None
+
+    async def insert(
+        self, job: JobRecord, steps: Mapping[str, Any], *, unless_repeat: bool
+    ) -> JobRecord | None:
+        """Store a job as ours. With `unless_repeat`, return an identical one instead, if there is one."""
+        async with self._database.transaction() as db:
+            if unless_repeat and (twin := db.execute(*self._repeatable(job.fingerprint)).fetchone()):
+                return JobRecord(*twin)
+            row = astuple(replace(job, driver=self._driver, lease_until=self._now() + LEASE_S))
+            db.execute("DELETE FROM jobs WHERE finished_at <= ?", (self._now() - _KEPT_S,))
+            db.execute(f"INSERT INTO jobs VALUES ({', '.join('?' * len(row))})", row)
+            self._put_steps(db, job.id, steps)
+        job.driver = self._driver
+        return None
+
+    async def get(self, job_id: str) -> JobRecord | None:
+        rows = await self._database.query(
+            "SELECT * FROM jobs WHERE id = ? AND coalesce(finished_at > ?, 1)",
+            (job_id, self._now() - _KEPT_S),
+        )
+        return JobRecord(*rows[0]) if rows else None
+
+    async def recent(self, owner: str, limit: int) -> list[JobRecord]:
+        rows = await self._database.query(
+            "SELECT * FROM jobs WHERE owner = ? AND coalesce(finished_at > ?, 1) ORDER BY rowid DESC LIMIT ?",
+            (owner, self._now() - _KEPT_S, limit),
+        )
+        return [JobRecord(*row) for row in rows]
+
+    async def steps(self, job_id: str, *only: str) -> dict[str, Any]:
+        named = f"AND name IN ({', '.join('?' * len(only))})" if only else ""
+        sql = f"SELECT name, value FROM job_steps WHERE job_id = ? {named}"
+        rows = await self._database.query(sql, (job_id, *only))
+        return {name: json.loads(value) for name, value in rows}
+
+    async def inheritance(self, fingerprint: str) -> dict[str, Any]:
+        """The reusable steps of an identical job that was recently reported as interrupted."""
+        rows = await self._database.query(
+            "SELECT id, state, finished_at FROM jobs WHERE fingerprint = ? ORDER BY created_at DESC LIMIT 1",
+            (fingerprint,),
+        )
+        fresh = rows and rows[0]["state"] == "interrupted" and rows[0][2] > self._now() - _REPEAT_WINDOW_S
+        steps = await self.steps(rows[0]["id"]) if fresh else {}
+        return {name: step for name, step in steps.items() if step.get(REUSABLE)}
+
+    async def save_step(self, job_id: str, name: str, value: Any) -> None:
+        async with self._database.transaction() as db:
+            self._renew(db, job_id)
+            self._put_steps(db, job_id, {name: value})
+
+    async def finish(self, job_id: str, state: State, steps: Mapping[str, Any], received: bool) -> None:
+        """End a job, keeping only these steps."""
+        async with self._database.transaction() as db:
+            self._renew(db, job_id)
+            db.execute(
+                "UPDATE jobs SET state = ?, finished_at = ?, received = ? WHERE id = ?",
+                (state, self._now(), received, job_id),
+            )
+            db.execute("DELETE FROM job_steps WHERE job_id = ?", (job_id,))
+            self._put_steps(db, job_id, steps)
+
+    async def mark(self, job_id: str, flag: Literal["known", "cancel_requested"]) -> bool:
+        """Set a flag. False if the job is gone."""
+        return bool(
+            await self._database.query(f"UPDATE jobs SET {flag} = 1 WHERE id = ? RETURNING 1", (job_id,))
+        )
+
+    async def receive(self, job_id: str) -> None:
+        """Note that the outcome has been handed over. A job that nobody can ask for again is deleted."""
+        async with self._database.transaction() as db:
+            db.execute("DELETE FROM jobs WHERE id = ? AND NOT known", (job_id,))
+            db.execute("UPDATE jobs SET received = 1 WHERE id = ?", (job_id,))
+
+    async def take_over(self, job_id: str) -> JobRecord | None:
+        """Become the driver of a running job whose lease has lapsed."""
+        rows = await self._database.query(
+            """UPDATE jobs SET driver = ?, lease_until = ?, known = 1
+               WHERE id = ? AND finished_at IS NULL AND lease_until < ? RETURNING *""",
+            (self._driver, self._now() + LEASE_S, job_id, self._now()),
+        )
+        return JobRecord(*rows[0]) if rows else None
+
+    async def abandoned(self, started_before: float) -> list[JobRecord]:
+        rows = await self._database.query(
+            "SELECT * FROM jobs WHERE finished_at IS NULL AND lease_until < ? AND created_at < ?",
+            (self._now(), started_before),
+        )
+        return [JobRecord(*row) for row in rows]
+
+    async def heartbeat(self, progress: Mapping[str, str]) -> list[str]:
+        """Renew these jobs' leases and record their progress. Returns those that have been asked to stop."""
+        sql = """UPDATE jobs SET lease_until = ?, progress = ? WHERE id = ? AND driver = ?
+                 RETURNING id, cancel_requested"""
+        async with self._database.transaction() as db:
+            until, scrub = self._now() + LEASE_S, self._database.scrubber.text
+            return [
+                row["id"]
+                for job_id, message in progress.items()
+                for row in db.execute(sql, (until, scrub(message), job_id, self._driver)).fetchall()
+                if row["cancel_requested"]
+            ]
+
+    async def release(self) -> None:
+        """Give up every lease, so that the next process need not wait for them to lapse."""
+        await self._database.query(
+            "UPDATE jobs SET lease_until = 0, driver = NULL WHERE finished_at IS NULL AND driver = ?",
+            (self._driver,),
+        )
+
+    def _repeatable(self, fingerprint: str) -> tuple[str, tuple[str, float]]:
+        return (
+            """SELECT * FROM jobs WHERE fingerprint = ? AND (state = 'running' AND NOT cancel_requested
+               OR state IN ('done', 'interrupted') AND NOT received AND finished_at > ?)
+               ORDER BY created_at DESC LIMIT 1""",
+            (fingerprint, self._now() - _REPEAT_WINDOW_S),
+        )
+
+    def _renew(self, db: sqlite3.Connection, job_id: str) -> None:
+        sql = "UPDATE jobs SET lease_until = ? WHERE id = ? AND driver = ?"
+        if not db.execute(sql, (self._now() + LEASE_S, job_id, self._driver)).rowcount:
+            raise LeaseLost
+
+    def _put_steps(self, db: sqlite3.Connection, job_id: str, steps: Mapping[str, Any]) -> None:
+        db.executemany(
+            "INSERT OR REPLACE INTO job_steps VALUES (?, ?, ?)",
+            [(job_id, name, self._database.encode(value)) for name, value in steps.items()],
+        )

@@ -1,0 +1,43 @@
+"""Results that were too large to return, kept for `retrieve`."""
+
+import secrets
+
+from perplexity_agent.errors import NotFound
+from perplexity_agent.store.database import Database
+from perplexity_agent.text.jsontext import Json
+
+_LIFETIME_S = 24 * 3600
+
+
+class Offloads:
+    def __init__(self, database: Database, max_bytes: int = 256 * 1024 * 1024) -> None:
+        self._database = database
+        self._max_bytes = max_bytes
+
+    async def put(self, owner: str, result: Json) -> str:
+        """Store a result and return its key. Expired ones go, and then the oldest beyond the size cap."""
+        key, body, now = (
+            "res_" + secrets.token_hex(16),
+            self._database.encode(result),
+            self._database.clock.now(),
+        )
+        async with self._database.transaction() as db:
+            # Each row knows its place in all the bytes ever stored, so no sum over the table is needed.
+            last = db.execute(
+                "SELECT ends_at_byte FROM offloads ORDER BY starts_at_byte DESC LIMIT 1"
+            ).fetchone()
+            start = last[0] if last else 0
+            end = start + len(body.encode())
+            db.execute("DELETE FROM offloads WHERE created_at <= ?", (now - _LIFETIME_S,))
+            db.execute("DELETE FROM offloads WHERE starts_at_byte < ?", (end - self._max_bytes,))
+            db.execute("INSERT INTO offloads VALUES (?, ?, ?, ?, ?, ?)", (key, owner, now, start, end, body))
+        return key
+
+    async def get(self, owner: str, key: str) -> str:
+        rows = await self._database.query(
+            "SELECT body FROM offloads WHERE key = ? AND owner = ? AND created_at > ?",
+            (key, owner, self._database.clock.now() - _LIFETIME_S),
+        )
+        if not rows:
+            raise NotFound.handle("key", "24 hours")
+        return str(rows[0]["body"])

@@ -1,0 +1,61 @@
+"""JSON as this product reads and writes it, and ways to walk it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 64
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+
+
+def dumps(value: Any) -> str:
+    """Compact, with no `\\u` escapes for ordinary text."""
+    return _ENCODER.encode(value)
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse untrusted JSON. Every way in which it can be bad is a `ValueError`."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
+
+
+def strings(value: Any, depth: int = 0) -> Iterator[str]:
+    """Every string in a value, keys too. Raises `ValueError` beyond `MAX_DEPTH`."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        if depth > MAX_DEPTH:
+            raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from strings(item, depth + 1)
+
+
+def present(**fields: Any) -> Json:
+    """An object of the fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def objects(value: Any) -> list[Json]:
+    """The objects in what should be an array of them, but may be null or mixed."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def member(value: Any, *path: str) -> Any:
+    """A nested member, or None wherever the shape is not as expected."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def string(value: Any, *path: str) -> str:
+    found = member(value, *path)
+    return found if isinstance(found, str) else ""
