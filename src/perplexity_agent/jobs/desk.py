@@ -1,0 +1,162 @@
+"""The callers' side of jobs: start or join one, wait for it wherever it runs, cancel it."""
+
+import asyncio
+import math
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+from perplexity_agent.calls import Caller, Progress, Sink
+from perplexity_agent.clock import Clock
+from perplexity_agent.errors import Error, NotFound, StorageError
+from perplexity_agent.jobs.driver import Driver, cancelled
+from perplexity_agent.jobs.job import CALL, EARLY_REPLY, OUTCOME, Job
+from perplexity_agent.store.jobs import JobRecord, JobTable
+from perplexity_agent.text.jsontext import Json
+
+_POLL_S = 0.1
+_CANCEL_WAIT_S = 15
+
+
+@dataclass(frozen=True)
+class Order:
+    tool: str
+    arguments: Json
+    fingerprint: str
+    label: str
+    quick: bool
+    """Its job is stored only if it turns out to be slow."""
+
+
+class Desk:
+    def __init__(self, table: JobTable, driver: Driver, clock: Clock, wait_s: float) -> None:
+        self._table = table
+        self._driver = driver
+        self._clock = clock
+        self._wait_s = wait_s
+
+    def running(self, owner: str) -> list[Job]:
+        """The owner's unfinished jobs in this process."""
+        jobs = self._driver.jobs.values()
+        return [job for job in jobs if job.record.owner == owner and job.record.state == "running"]
+
+    async def recent(self, owner: str, limit: int = 50) -> list[JobRecord]:
+        return await self._table.recent(owner, limit)
+
+    async def call(self, order: Order, caller: Caller, sink: Sink) -> Json:
+        """Make a paid call, or join an identical one."""
+        until = self._until(caller, None)
+        twin = next((job.record for job in self._driver.jobs.values() if _repeats(job, order)), None)
+        if twin is None:
+            job_id, now = "job_" + secrets.token_hex(16), self._clock.now()
+            record = JobRecord(job_id, caller.owner, order.tool, order.fingerprint, order.label, now)
+            steps = {CALL: {"caller": vars(caller), "arguments": order.arguments}}
+            if order.quick:
+                twin = await self._table.repeatable(order.fingerprint)
+            else:
+                steps |= await self._table.inheritance(order.fingerprint)
+                twin = await self._table.insert(record, steps, unless_repeat=True)
+            if twin is None:
+                self._driver.launch(record, steps)
+                return await self._collect(job_id, caller, sink, until, calling=True)
+        if twin.id not in self._driver.jobs and not await self._table.mark(twin.id, "known"):
+            return await self.call(order, caller, sink)  # Its own caller has just received it.
+        finished_at = twin.finished_at
+        result = await self._collect(twin.id, caller, sink, until, calling=True)
+        return (
+            result if finished_at is None else {**result, "age_s": round(self._clock.now() - finished_at, 1)}
+        )
+
+    async def wait(self, job_id: str, caller: Caller, sink: Sink, wait_s: float | None) -> Json:
+        await self._find(job_id, caller)
+        return await self._collect(job_id, caller, sink, self._until(caller, wait_s), calling=False)
+
+    async def cancel(self, job_id: str, caller: Caller) -> Json:
+        record = await self._find(job_id, caller)
+        if record.state == "running" and job_id not in self._driver.jobs:
+            await self._table.mark(job_id, "cancel_requested")
+        until = self._clock.monotonic() + _CANCEL_WAIT_S
+        while record.state == "running" and self._clock.monotonic() < until:
+            if job := await self._driven(record):
+                job.stop(cancelled())
+            await asyncio.sleep(_POLL_S / 4)
+            record = job.record if job else await self._find(job_id, caller)
+        if record.state == "done":
+            return {
+                "job_id": job_id,
+                "status": "completed",
+                "next": "It had finished. job_wait has its result.",
+            }
+        status = {"running": "cancelling", "interrupted": "failed"}.get(record.state, record.state)
+        return {"job_id": job_id, "status": status}
+
+    def _until(self, caller: Caller, wait_s: float | None) -> float:
+        longest = math.inf if caller.person else self._wait_s
+        return self._clock.monotonic() + (longest if wait_s is None else min(wait_s, longest))
+
+    async def _find(self, job_id: str, caller: Caller) -> JobRecord:
+        job = self._driver.jobs.get(job_id)
+        record = job.record if job else await self._table.get(job_id)
+        if record is None or record.owner != caller.owner:
+            raise NotFound.handle("job_id", "7 days")
+        return record
+
+    async def _driven(self, record: JobRecord) -> Job | None:
+        """The job, if this process drives it or can take it over."""
+        if record.state == "running" and record.lease_until < self._clock.now():
+            return await self._driver.take_over(record.id)
+        return self._driver.jobs.get(record.id)
+
+    async def _collect(self, job_id: str, caller: Caller, sink: Sink, until: float, *, calling: bool) -> Json:
+        """Wait for the outcome. Someone `calling` the tool itself takes an early reply too."""
+        reported = None
+        while True:
+            record = await self._find(job_id, caller)
+            if job := await self._driven(record):
+                await self._attend(job, caller, sink, until, calling=calling)
+                record, steps = job.record, job.steps
+            else:
+                steps = await self._table.steps(job_id, EARLY_REPLY, OUTCOME)
+                if record.progress != reported and OUTCOME not in steps:
+                    sink(Progress(reported := record.progress))
+            if calling and EARLY_REPLY in steps:
+                return {"job_id": job_id, **steps[EARLY_REPLY]}
+            if OUTCOME in steps:
+                return await self._hand_over(record, steps[OUTCOME])
+            if self._clock.monotonic() >= until:
+                if job:
+                    await job.publish()
+                return {
+                    "status": "running",
+                    "job_id": job_id,
+                    "progress": record.progress,
+                    "next": "Call job_wait with this job_id. The work goes on, and is paid for only once.",
+                }
+            if not job:
+                await asyncio.sleep(_POLL_S)
+
+    async def _attend(self, job: Job, caller: Caller, sink: Sink, until: float, *, calling: bool) -> None:
+        seconds = None if until == math.inf else until - self._clock.monotonic()
+        try:
+            with job.attended(sink), suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await (job.replied if calling else job.ended).wait()
+        except asyncio.CancelledError:
+            if calling:
+                self._driver.abandon(job, at_once=caller.person)
+            raise
+
+    async def _hand_over(self, record: JobRecord, outcome: Json) -> Json:
+        record.received = True
+        if record.driver and record.id not in self._driver.jobs:
+            with suppress(StorageError):
+                await self._table.receive(record.id)
+        if "error" in outcome:
+            raise Error.from_json(outcome["error"])
+        return dict(outcome["result"])
+
+
+def _repeats(job: Job, order: Order) -> bool:
+    record = job.record
+    wanted = record.state in ("running", "done") and not (record.received or job.stopped_by)
+    return wanted and record.fingerprint == order.fingerprint

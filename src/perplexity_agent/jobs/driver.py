@@ -1,0 +1,193 @@
+"""Runs this process's jobs: their tasks, leases, deadlines and cancellation."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from perplexity_agent.calls import ORIGIN, Origin
+from perplexity_agent.clock import Clock
+from perplexity_agent.errors import Cancelled, Error, Interrupted, StorageError, TimedOut, unexpected
+from perplexity_agent.jobs.job import OUTCOME, Job
+from perplexity_agent.store.jobs import JobRecord, JobTable, LeaseLost, State
+from perplexity_agent.text.jsontext import Json
+
+log = logging.getLogger(__name__)
+
+GRACE_S = 15  # A client's timeout looks just like a user's cancel, and is often followed by the same call.
+_TICK_S = 0.5
+_SWEEP_EVERY_S = 60
+_LAST_LOOK_S = 10  # An overdue job that is taken over may still collect a run that has finished.
+_FAILED: dict[type[Error], State] = {Cancelled: "cancelled", Interrupted: "interrupted"}
+
+
+def cancelled() -> Cancelled:
+    return Cancelled("The job was cancelled. Make the call again to start a new one.")
+
+
+class Driver:
+    def __init__(
+        self,
+        table: JobTable,
+        clock: Clock,
+        timeout_s: float,
+        *,
+        run: Callable[[Job], Awaitable[Json]],
+        stop: Callable[[Job], Awaitable[None]],
+    ) -> None:
+        """`run` does a job's work, and `stop` ends whatever a stopped job has left running upstream."""
+        self.jobs: dict[str, Job] = {}
+        self._table = table
+        self._clock = clock
+        self._timeout_s = timeout_s
+        self._run = run
+        self._stop = stop
+        self._stop_at: dict[str, float] = {}
+        self._tasks: dict[asyncio.Task[None], Job] = {}
+        self._ticker: asyncio.Task[None] | None = None
+        self._sweep_at = 0.0
+
+    def launch(self, record: JobRecord, steps: dict[str, Any]) -> Job:
+        job = Job(self._table, record, steps, deadline=record.created_at + self._timeout_s)
+        self.jobs[record.id] = job
+        self._stop_at[record.id] = max(job.deadline, self._clock.now() + min(_LAST_LOOK_S, self._timeout_s))
+        if record.cancel_requested:
+            job.stop(cancelled())
+        self._spawn(job, self._drive(job))
+        if self._ticker is None or self._ticker.done():
+            self._ticker = asyncio.create_task(self._tick_while_busy())
+        return job
+
+    async def take_over(self, job_id: str) -> Job | None:
+        """Resume a job whose process has gone, unless another process is quicker."""
+        if job_id not in self.jobs and (record := await self._table.take_over(job_id)):
+            return self.launch(record, await self._table.steps(job_id))
+        return self.jobs.get(job_id)
+
+    def abandon(self, job: Job, *, at_once: bool) -> None:
+        """The caller has hung up."""
+        job.abandoned_at = self._clock.now()
+        if at_once:
+            self._spawn(job, self._cancel_if_unwanted(job))
+
+    async def aclose(self, drain_s: float) -> None:
+        """Give work that cannot be resumed a moment to finish, and leave the rest collectable."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(drain_s):
+                while busy := [
+                    task
+                    for task, job in self._tasks.items()
+                    if not job.parked or job.stopped_by or (job.abandoned_at and job.caller.person)
+                ]:
+                    await asyncio.wait(busy, timeout=0.05)
+        unfinished, tasks = bool(self.jobs), [*self._tasks, *filter(None, [self._ticker])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if unfinished:
+            with suppress(StorageError, TimeoutError):
+                async with asyncio.timeout(0.3):
+                    await self._table.release()
+
+    def _spawn(self, job: Job, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks[task] = job
+        task.add_done_callback(self._tasks.pop)
+
+    async def _drive(self, job: Job) -> None:
+        try:
+            try:
+                job.conclude("done", {"result": await self._work(job)}, self._clock.now())
+            except LeaseLost:
+                raise
+            except Exception as caught:
+                error = caught if isinstance(caught, Error) else unexpected(caught)
+                job.conclude(
+                    _FAILED.get(type(error), "failed"), {"error": error.to_json()}, self._clock.now()
+                )
+            await self._retire(job)
+        except LeaseLost:
+            self._forget(job)
+        job.replied.set()
+        job.ended.set()
+
+    async def _work(self, job: Job) -> Json:
+        try:
+            if not job.stopped_by:
+                # Stopping goes through this scope, so it can never interrupt the saving of an outcome.
+                async with asyncio.timeout(None) as job.interrupter:
+                    return await self._run(job)
+        except Exception:
+            if not job.stopped_by:
+                raise
+        finally:
+            job.interrupter = None
+        await self._stop(job)
+        raise job.stopped_by or cancelled()
+
+    async def _retire(self, job: Job) -> None:
+        """Move a concluded job to the store. While that fails, it stays here and each tick tries again."""
+        try:
+            await job.store_outcome()
+        except StorageError as error:
+            log.warning("A finished job is held in memory. %s", error)
+        else:
+            self._forget(job)
+
+    def _forget(self, job: Job) -> None:
+        self.jobs.pop(job.record.id, None)
+        self._stop_at.pop(job.record.id, None)
+
+    async def _cancel_if_unwanted(self, job: Job) -> None:
+        with suppress(StorageError):
+            stored = await self._table.get(job.record.id) if job.stored else None
+            job.record.known |= bool(stored and stored.known)
+        if job.abandoned_at and not (job.listeners or job.record.known):
+            job.stop(cancelled())
+        job.abandoned_at = None
+
+    async def _tick_while_busy(self) -> None:
+        while self.jobs:
+            await asyncio.sleep(_TICK_S)
+            for job in list(self.jobs.values()):
+                await self._check(job)
+            try:
+                await self._heartbeat()
+                await self._sweep()
+            except StorageError as error:
+                log.warning("Job leases could not be renewed. %s", error)
+
+    async def _check(self, job: Job) -> None:
+        now = self._clock.now()
+        if job.ended.is_set() and job.record.id in self.jobs:
+            try:
+                await self._retire(job)
+            except LeaseLost:
+                self._forget(job)
+        elif now >= self._stop_at.get(job.record.id, now + 1):
+            job.stop(overdue(self._timeout_s))
+        elif job.abandoned_at and now >= job.abandoned_at + GRACE_S:
+            await self._cancel_if_unwanted(job)
+
+    async def _heartbeat(self) -> None:
+        driven = {name: job for name, job in self.jobs.items() if job.stored and OUTCOME not in job.steps}
+        if driven:
+            for name in await self._table.heartbeat(
+                {name: job.record.progress for name, job in driven.items()}
+            ):
+                driven[name].stop(cancelled())
+
+    async def _sweep(self) -> None:
+        """Wind up overdue jobs that nobody has come back for, since a background run would go on spending."""
+        if (now := self._clock.now()) >= self._sweep_at:
+            self._sweep_at = now + _SWEEP_EVERY_S
+            for record in await self._table.abandoned(now - self._timeout_s):
+                ORIGIN.set(Origin(record.id[-12:], record.owner))
+                await self.take_over(record.id)
+
+
+def overdue(timeout_s: float) -> TimedOut:
+    return TimedOut(
+        f"The job was cancelled after {timeout_s:g} s. Ask for less, or raise PERPLEXITY_JOB_TIMEOUT_S."
+    )

@@ -1,0 +1,136 @@
+"""A job that this process drives.
+
+After a restart its handler runs again from the top, and finds in `steps` all that it has already done.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from perplexity_agent.calls import Caller, Event, Progress, Sink
+from perplexity_agent.errors import Error, StorageError
+from perplexity_agent.store.jobs import REUSABLE, JobRecord, JobTable, State
+from perplexity_agent.text.jsontext import Json
+
+log = logging.getLogger(__name__)
+
+# The steps that the job machinery itself saves.
+CALL, EARLY_REPLY, OUTCOME = "call", "early reply", "outcome"
+
+
+class Job:
+    def __init__(self, table: JobTable, record: JobRecord, steps: dict[str, Any], deadline: float) -> None:
+        self.record = record
+        self.steps = steps
+        self.deadline = deadline
+        self.caller = Caller(**steps[CALL]["caller"])
+        self.arguments: Json = steps[CALL]["arguments"]
+        self.warnings: list[str] = []
+        """Added to the result."""
+        self.parked = False
+        """It only waits for a background run, so another process could carry on from here."""
+        self.listeners: list[Sink] = []
+        self.abandoned_at: float | None = None
+        self.stopped_by: Error | None = None
+        self.replied = asyncio.Event()
+        """Set once the call itself has an answer: the outcome, or an early reply."""
+        self.ended = asyncio.Event()
+        self.interrupter: asyncio.Timeout | None = None
+        self._table = table
+        self._writing = asyncio.Lock()
+
+    @property
+    def stored(self) -> bool:
+        return self.record.driver is not None
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            if event.message == self.record.progress:
+                return
+            self.record.progress = event.message
+        for listener in self.listeners:
+            listener(event)
+
+    def report(self, message: str) -> None:
+        self.emit(Progress(message))
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    async def save(self, name: str, value: Any, *, required: bool = False) -> None:
+        """Save a step. Unless it is `required`, a broken store must not cost the caller a paid result."""
+        if not required:
+            self.steps[name] = value
+        with nullcontext() if required else self.despite_storage():
+            async with self._writing:
+                if self.stored:
+                    await self._table.save_step(self.record.id, name, value)
+                self.steps[name] = value
+
+    @contextmanager
+    def despite_storage(self) -> Iterator[None]:
+        """Turn a failure of the store into a warning."""
+        try:
+            yield
+        except StorageError as error:
+            self.warn(error.message)
+
+    async def once(self, name: str, work: Callable[[], Awaitable[Any]]) -> Any:
+        """The JSON value of `work`, which is not done again after a restart."""
+        if self.steps.get(name) is None:
+            await self.save(name, await work())
+        return self.steps[name]
+
+    async def reply_early(self, reply: Json) -> None:
+        """Answer the call now with this and the job's id, and carry on."""
+        await self.publish()
+        await self.save(EARLY_REPLY, reply)
+        self.replied.set()
+
+    async def publish(self) -> None:
+        """Make the job's id good in every process, before it is handed out."""
+        self.record.known = True
+        try:
+            async with self._writing:
+                if self.stored:
+                    await self._table.mark(self.record.id, "known")
+                else:
+                    await self._table.insert(self.record, self.steps, unless_repeat=False)
+        except StorageError as error:
+            log.warning("A job is known to this process only. %s", error)
+
+    def stop(self, reason: Error) -> None:
+        if self.stopped_by is None and OUTCOME not in self.steps:
+            self.stopped_by = reason
+            if self.interrupter:
+                self.interrupter.reschedule(0)
+
+    def conclude(self, state: State, outcome: Json, now: float) -> None:
+        self.record.state, self.record.finished_at, self.steps[OUTCOME] = state, now, outcome
+
+    async def store_outcome(self) -> None:
+        kept = {OUTCOME: self.steps[OUTCOME]}
+        if self.record.state == "interrupted":
+            kept |= {
+                name: step
+                for name, step in self.steps.items()
+                if isinstance(step, dict) and step.get(REUSABLE)
+            }
+        async with self._writing:
+            if self.stored:
+                await self._table.finish(self.record.id, self.record.state, kept, self.record.received)
+            elif self.record.known or not (self.listeners or self.record.received):
+                await self._table.insert(self.record, kept, unless_repeat=False)
+
+    @contextmanager
+    def attended(self, sink: Sink) -> Iterator[None]:
+        self.abandoned_at = None
+        self.listeners.append(sink)
+        try:
+            sink(Progress(self.record.progress))
+            yield
+        finally:
+            self.listeners.remove(sink)
