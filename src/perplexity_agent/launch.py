@@ -1,0 +1,71 @@
+"""The options that every command shares, and how they become a runtime."""
+
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from perplexity_agent.errors import SettingsError
+
+# Imported where they are used, so that `--help` does not wait for them.
+if TYPE_CHECKING:
+    from perplexity_agent.agent.functions import Handler
+    from perplexity_agent.runtime import Runtime
+
+
+@dataclass
+class Options:
+    env_file: str | None = None
+    functions: str | None = None
+    demo: bool = False
+    transport: Literal["stdio", "http"] = "stdio"
+
+    @contextmanager
+    def runtime(self, *, needs_key: bool = True) -> Iterator["Runtime"]:
+        """A runtime that is still to be entered with `async with`."""
+        from perplexity_agent.runtime import Runtime
+        from perplexity_agent.settings import Settings
+
+        settings, functions = Settings.load(self.env_file), self._registry()
+        if self.demo:
+            from perplexity_agent.testing.demo import demo_runtime
+
+            with demo_runtime(settings, functions) as runtime:
+                yield runtime
+        else:
+            if needs_key:
+                settings.key()
+            yield Runtime(settings, functions=functions)
+
+    def _registry(self) -> "Mapping[str, Handler] | None":
+        if not self.functions:
+            return None
+        module, _, attribute = self.functions.partition(":")
+        # Last on the path, so that the working directory can supply this module but shadow no other.
+        sys.path.append(os.getcwd())  # noqa: PTH109
+        try:
+            with redirect_stdout(sys.stderr):
+                registry = getattr(importlib.import_module(module), attribute)
+        except Exception as error:
+            raise SettingsError(
+                f"--functions {self.functions} cannot be loaded ({type(error).__name__}: {error}). "
+                "Give module:attribute."
+            ) from error
+        if not isinstance(registry, Mapping):
+            raise SettingsError(f"--functions {self.functions} must be a dict of names to functions.")
+        return registry
+
+
+def serve(options: Options) -> None:
+    # Collecting garbage while the SDK's models are being built finds none, and takes a tenth of start-up.
+    gc.disable()
+    with options.runtime() as runtime:
+        from perplexity_agent.server import AgentServer
+
+        gc.freeze()
+        gc.enable()
+        AgentServer(runtime).run(options.transport)

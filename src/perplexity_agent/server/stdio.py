@@ -1,0 +1,65 @@
+"""Serves MCP on stdio until stdin closes, a signal arrives or the parent process dies."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import threading
+from typing import Any, cast
+
+from mcp.server.stdio import stdio_server
+
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.server.handlers import mcp_server
+from perplexity_agent.server.wire import Wire
+
+log = logging.getLogger(__name__)
+
+_PARENT_CHECK_S = 0.25
+_LAST_MOMENT_S = 2.5
+
+
+async def serve(runtime: Runtime) -> None:
+    if sys.stdin.isatty():
+        log.info(
+            "Serving MCP on stdio, which is for a client to start. See --help for commands; Ctrl-C stops."
+        )
+    wire, stop = Wire(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, signal.SIGINT):
+            if sys.platform == "win32":
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+            else:
+                loop.add_signal_handler(number, stop.set)
+    # A thread that is stuck, in a name lookup for instance, must not keep the process alive.
+    last_resort = threading.Timer(_LAST_MOMENT_S, os._exit, (0,))
+    last_resort.daemon = True
+    try:
+        async with runtime:
+            tasks = [
+                asyncio.create_task(work) for work in (_converse(runtime, wire), stop.wait(), _orphaned())
+            ]
+            done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            last_resort.start()
+            for task in pending:
+                task.cancel()
+            await asyncio.gather(*pending, return_exceptions=True)
+            done.pop().result()
+        await loop.shutdown_default_executor()
+    finally:
+        last_resort.cancel()
+        wire.restore()
+
+
+async def _converse(runtime: Runtime, wire: Wire) -> None:
+    server = mcp_server(runtime)
+    async with stdio_server(stdin=cast(Any, wire), stdout=cast(Any, wire)) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+async def _orphaned() -> None:
+    parent = os.getppid()
+    while os.getppid() == parent:
+        await asyncio.sleep(_PARENT_CHECK_S)

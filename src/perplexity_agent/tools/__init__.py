@@ -1,0 +1,1 @@
+"""The tools, and the one pipeline that every call to them passes."""
