@@ -1,9 +1,17 @@
-"""Keeps every test away from the user's own settings, proxies and folders."""
+"""The simulator, the product on it, and a wall between every test and the user's own settings."""
 
 import os
+import subprocess
+from contextlib import AsyncExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.settings import Settings
+from perplexity_agent.testing import Simulator
+from tests.support.process import COMMAND, Server, environment
+from tests.support.product import FastClock, Product
 
 settings.register_profile(
     "quick",
@@ -34,3 +42,53 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def perplexity():
+    with Simulator() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def basics(perplexity, tmp_path):
+    """The settings that put the product on the simulator and on this test's own store."""
+    return {
+        "api_key": perplexity.key,
+        "base_url": perplexity.url,
+        "store_path": tmp_path / "store.db",
+        "rate_burst": 1000,
+    }
+
+
+@pytest.fixture
+async def start(basics):
+    """Starts the product in this process. Keywords are settings, or else `Runtime`'s own."""
+    async with AsyncExitStack() as stack:
+
+        async def start(*, functions=None, clock=None, fetcher=None, **chosen):
+            runtime = Runtime(
+                Settings(**basics | chosen), functions=functions, clock=clock or FastClock(), fetcher=fetcher
+            )
+            runtime.drain_s = 0
+            return Product(await stack.enter_async_context(runtime))
+
+        yield start
+
+
+@pytest.fixture
+async def product(start):
+    return await start()
+
+
+@pytest.fixture
+async def spawn(basics):
+    """Starts a real stdio server. Lower-case keywords are settings; upper-case ones are other variables."""
+    async with AsyncExitStack() as stack:
+
+        async def spawn(*arguments, stderr=subprocess.DEVNULL, **chosen):
+            server = await Server.start([*COMMAND, *arguments], environment(**basics | chosen), stderr)
+            stack.push_async_callback(server.close)
+            return server
+
+        yield spawn

@@ -1,0 +1,129 @@
+"""The pretend model. It understands nothing: it picks the retrieved sentences that share the most words."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from perplexity_agent.testing.corpus import scores, terms
+from perplexity_agent.text import sentences
+from perplexity_agent.text.jsontext import Json, loads, objects, string, strings
+
+_NO_ANSWER = (
+    "The simulator's few pages say nothing on that. They cover tidal power, batteries and heat pumps."
+)
+_INVENTED = {
+    "claim": "An independent review called it the cheapest source of power in the region.",
+    "supporting_urls": ["http://energy-institute.example/reviews/2026"],
+    "quote": "the cheapest source of power in the region",
+    "confidence": "high",
+}
+
+
+def best_sentences(query: str, texts: Sequence[str], count: int) -> list[tuple[int, str]]:
+    """The best-matching sentences, each with the index of its text."""
+    found = [
+        (index, text[start:end]) for index, text in enumerate(texts) for start, end in sentences.split(text)
+    ]
+    found = [(index, sentence) for index, sentence in found if not sentence.startswith("#")]
+    ranked = sorted(
+        zip(scores(query, [each for _, each in found]), found, strict=True), key=lambda pair: -pair[0]
+    )
+    return [each for score, each in ranked[:count] if score]
+
+
+def answer(question: str, results: Sequence[Json], marker: str) -> str:
+    chosen = best_sentences(question, [string(result, "snippet") for result in results], 3)
+    return " ".join(f"{sentence}[{marker}{results[index]['id']}]" for index, sentence in chosen) or _NO_ANSWER
+
+
+def reply(prompt: str) -> str:
+    """With nothing retrieved, there is only the prompt's own text to go by."""
+    said = [
+        sentence for _, sentence in best_sentences(prompt, ["\n".join(strings(_data(prompt) or prompt))], 2)
+    ]
+    return " ".join(said)[:600] or "OK."
+
+
+def structured(name: str, schema: Json, prompt: str, text: str, invents: bool) -> Any:
+    """A value for a JSON schema: worked out for this product's own tasks, and else filled in with `text`."""
+    if name not in _TASKS or not (data := _data(prompt)):
+        return example(schema, text)
+    value = _TASKS[name](data)
+    if invents and "claims" in value:
+        value["claims"].append(_INVENTED)
+    return value
+
+
+def example(schema: Json, text: str) -> Any:
+    if choices := schema.get("enum"):
+        return choices[0]
+    kind = string(schema, "type")
+    if kind == "object":
+        return {name: example(each, text) for name, each in schema.get("properties", {}).items()}
+    if kind == "array":
+        return [example(schema.get("items", {}), text)]
+    return {"integer": 1, "number": 1, "boolean": True, "null": None}.get(kind, text)
+
+
+def _data(prompt: str) -> Json:
+    with suppress(ValueError):
+        if isinstance(data := loads(prompt), dict):
+            return data
+    return {}
+
+
+def _report(data: Json) -> Json:
+    sources, question = objects(data.get("sources")), string(data, "question")
+    texts = [string(source, "text") for source in sources]
+    chosen = best_sentences(question, texts, 4)
+    unanswered = [word for term, word in terms(question).items() if term not in terms(" ".join(texts))]
+    # What the sources leave open is asked again about whatever new name they brought up.
+    names = (
+        name for _, sentence in chosen for name in re.findall(r"(?<=\w )[A-Z]\w+(?: [A-Z]\w+)+", sentence)
+    )
+    lead = next((name for name in names if name not in question), None)
+    findings = [sentence for _, sentence in chosen]
+    return {
+        "answer": " ".join(findings[:3]) or _NO_ANSWER,
+        "key_findings": findings,
+        "open_questions": [f"{lead} {' '.join(unanswered)}?"] if lead and unanswered else [],
+        "claims": [
+            {
+                "claim": sentence,
+                "supporting_urls": [sources[index]["url"]],
+                "quote": sentence,
+                "confidence": "high",
+            }
+            for index, sentence in chosen
+        ],
+    }
+
+
+def _plan(data: Json) -> Json:
+    subject = " ".join(reversed(terms(string(data, "question")).values()))
+    aspects = ("figures", "cost", "effects", "history", "alternatives", "outlook", "criticism")
+    return {"subquestions": [f"{subject}: {aspect}" for aspect in aspects[: data.get("count", 3)]]}
+
+
+def _verdicts(data: Json) -> Json:
+    def verdict(case: Json) -> Json:
+        quote = next((sentence for _, sentence in best_sentences(case["claim"], case["passages"], 1)), "")
+        wanted = terms(case["claim"]).keys()
+        share = len(wanted & terms(quote).keys()) / max(len(wanted), 1)
+        support = "likely" if share > 0.7 else "unclear" if share > 0.35 else "unlikely"
+        return {
+            "id": case["id"],
+            "support": support,
+            "quote": quote,
+            "reason": f"{share:.0%} of its words match",
+        }
+
+    return {"verdicts": [verdict(case) for case in objects(data.get("claims"))]}
+
+
+_TASKS: dict[str, Callable[[Json], Json]] = {
+    "research_report": _report,
+    "research_plan": _plan,
+    "claim_verdicts": _verdicts,
+}

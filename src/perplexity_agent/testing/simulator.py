@@ -1,0 +1,256 @@
+"""The simulator's routes, key check, rate limits and books."""
+
+import re
+import threading
+import time
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from typing import Self
+from urllib.parse import parse_qs, urlsplit
+
+from perplexity_agent.testing import corpus, rules
+from perplexity_agent.testing.delivery import Listener, Reply
+from perplexity_agent.testing.rules import Refusal
+from perplexity_agent.testing.runs import SimulatedRun
+from perplexity_agent.testing.scripts import Received, Route, Script
+from perplexity_agent.text.jsontext import loads
+from perplexity_agent.text.urls import canonical
+
+_AGENT = "/v1/(?:agent|responses)"
+_ROUTES: dict[Route, re.Pattern[str]] = {
+    "search": re.compile("POST /search"),
+    "create": re.compile(f"POST {_AGENT}"),
+    "poll": re.compile(f"GET {_AGENT}/[^/]+"),
+    "cancel": re.compile(f"POST {_AGENT}/[^/]+/cancel"),
+    "models": re.compile("GET /v1/models"),
+    "page": re.compile("GET http://.*"),  # As a proxy, so that the corpus can be fetched at its own URLs.
+}
+_ERROR_TYPES = {
+    401: "invalid_api_key",
+    403: "forbidden",
+    404: "not_found",
+    429: "request_rate_limit_exceeded",
+}
+_SONAR_IS_GONE = "Sonar is now the Agent API. Use /v1/responses instead of /v1/sonar."
+
+
+class Simulator:
+    """A context manager. Its attributes may be changed while it runs."""
+
+    def __init__(
+        self,
+        documents: Sequence[corpus.Document] = corpus.CORPUS,
+        *,
+        agent_per_second: int | None = None,
+        search_per_second: int | None = None,
+        latency_s: float = 0,
+        run_s: float = 0,
+        pace_s: float = 0,
+        invents_citations: bool = False,
+    ) -> None:
+        """`latency_s` delays each reply, `run_s` is how long a run takes, and `pace_s` spaces its deltas."""
+        self.key = "pplx-simulated-" + uuid.uuid4().hex
+        self.documents = documents
+        self.agent_per_second = agent_per_second
+        self.search_per_second = search_per_second
+        self.latency_s = latency_s
+        self.run_s = run_s
+        self.invents_citations = invents_citations
+        self.models = dict(rules.MODELS)
+        self.improvise: Callable[[Received], Script | None] = lambda _: None
+        """Chooses a script for a request that has none waiting."""
+        self.requests: list[Received] = []
+        self.runs: dict[str, SimulatedRun] = {}
+        self.billed_usd = 0.0
+        """An upper bound: a run counts in full from the moment that it is accepted."""
+        self._scripts: defaultdict[Route, deque[Script]] = defaultdict(deque)
+        self._admitted: defaultdict[bool, deque[float]] = defaultdict(deque)
+        self._lock = threading.Lock()
+        self._listener = Listener(self._answer, pace_s)
+        self.url = f"http://127.0.0.1:{self._listener.server_port}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._listener.closing.set()
+        self._listener.shutdown()
+        self._listener.server_close()
+
+    @property
+    def connections(self) -> int:
+        return self._listener.connections
+
+    def script(self, route: Route, *scripts: Script) -> None:
+        """Treat the route's next requests in these ways, in turn."""
+        self._scripts[route].extend(scripts)
+
+    def received(self, route: Route) -> list[Received]:
+        """The route's requests, less those that the rate limit turned away."""
+        return [request for request in self.requests if request.route == route and not request.throttled]
+
+    def _answer(self, method: str, path: str, headers: dict[str, str], data: bytes) -> tuple[Reply, Script]:
+        line = f"{method} {path.partition('?')[0]}"
+        route: Route = next((name for name, pattern in _ROUTES.items() if pattern.fullmatch(line)), "other")
+        try:
+            body = loads(data) if data else None
+        except ValueError:
+            body = None
+        request, script = Received(route, method, path, headers, body, time.monotonic()), Script()
+        limits: dict[str, str] = {}
+        try:
+            with self._lock:
+                limits = self._admit(request)
+                waiting = self._scripts[route]
+                script = waiting.popleft() if waiting else self.improvise(request) or script
+            self._listener.closing.wait(self.latency_s)
+            reply = (
+                self._serve(request, script) if script.status is None else _scripted(script.status, script)
+            )
+        except Refusal as refusal:
+            reply = Reply(refusal.status, refusal.body, {"retry-after": "1"} if request.throttled else {})
+        reply.headers = (limits if reply.status == 200 else {}) | reply.headers | script.headers
+        return reply, script
+
+    def _admit(self, request: Received) -> dict[str, str]:
+        """Record the request and check its key and rate. Returns the rate limit's headers."""
+        self.requests.append(request)
+        if request.route == "page":
+            return {}
+        if request.headers.get("authorization") != f"Bearer {self.key}":
+            message = "Invalid API key provided. Ensure your API key is correct and active."
+            raise Refusal(message, "invalid_api_key", 401)
+        searching, now = request.route == "search", time.monotonic()
+        limit, recent = (
+            self.search_per_second if searching else self.agent_per_second,
+            self._admitted[searching],
+        )
+        if limit is None:
+            return {}
+        while recent and recent[0] <= now - 1:
+            recent.popleft()
+        if len(recent) >= limit:
+            request.throttled = True
+            raise Refusal("Request rate limit exceeded", _ERROR_TYPES[429], 429)
+        recent.append(now)
+        counts = {
+            "limit": limit,
+            "remaining": limit - len(recent),
+            "used": len(recent),
+            "reset": int(time.time()) + 1,
+        }
+        return {f"x-ratelimit-{name}": str(count) for name, count in counts.items()}
+
+    def _serve(self, request: Received, script: Script) -> Reply:
+        if request.route in ("search", "create") and not isinstance(request.body, dict):
+            raise Refusal("invalid request body")
+        match request.route:
+            case "search":
+                return self._search(request, script)
+            case "create":
+                return self._create(request, script)
+            case "poll":
+                return self._poll(request)
+            case "cancel":
+                return self._cancel(request.path.split("/")[-2])
+            case "models":
+                return self._models()
+            case "page":
+                return self._page(request.path)
+        if request.path in ("/chat/completions", "/v1/sonar"):
+            raise Refusal(_SONAR_IS_GONE, "chat_completions_not_available", 403)
+        raise _not_found()
+
+    def _search(self, request: Received, script: Script) -> Reply:
+        body = request.body
+        rules.check_search(body)
+        while script.until and not script.until.wait(0.02) and not self._listener.closing.is_set():
+            pass
+        query = " ".join(rules.queries_of(body))
+        found = corpus.search(self.documents, query, rules.filters_of(body), body.get("max_results", 10))
+        results = [document.as_result(body.get("max_tokens_per_page", 4096)) for document in found]
+        self._bill(0.001 if body.get("search_type") == "fast" else 0.005)
+        return Reply(
+            body={"id": str(uuid.uuid4()), "results": results if script.results is None else script.results}
+        )
+
+    def _create(self, request: Received, script: Script) -> Reply:
+        body = request.body
+        rules.check_create(body, self.models)
+        earlier = self.runs.get(body.get("previous_response_id"))
+        if "previous_response_id" in body and not (earlier and earlier.snapshot()["status"] == "completed"):
+            raise Refusal("invalid request")
+        duration_s = self.run_s if script.duration_s is None else script.duration_s
+        run = SimulatedRun(
+            body, script, duration_s, self.documents, earlier=earlier, invents=self.invents_citations
+        )
+        self.runs[run.id] = run
+        self._bill(run.usage()["cost"]["total_cost"])
+        reply = Reply(headers={"x-request-id": run.id.removeprefix("resp_")})
+        if not body.get("background"):
+            reply.on_hang_up = run.cancel
+        if body.get("stream"):
+            reply.events = run.events()
+        elif body.get("background"):
+            reply.body = run.snapshot("queued")
+        else:
+            while not (run.finished or self._listener.closing.wait(0.02)):
+                pass
+            reply.body = run.snapshot()
+        return reply
+
+    def _poll(self, request: Received) -> Reply:
+        target = urlsplit(request.path)
+        run_id, query = target.path.rpartition("/")[2], parse_qs(target.query)
+        if not re.fullmatch(r"resp_[0-9a-f-]{36}", run_id):
+            raise Refusal("invalid response id")
+        run = self.runs.get(run_id)
+        if run is None or not run.request.get("store", True):
+            raise _not_found()
+        if "stream" not in query:
+            return Reply(body=run.snapshot())
+        after = int(query.get("starting_after", ["-1"])[0])
+        return Reply(
+            events=(event for event in run.events() if not event or event["sequence_number"] > after)
+        )
+
+    def _cancel(self, run_id: str) -> Reply:
+        run = self.runs.get(run_id)
+        if run is None or run.finished:
+            raise Refusal("the run is already terminal and cannot be cancelled")
+        run.cancel()
+        return Reply(body={"response_id": run_id, "status": "cancelling"})
+
+    def _models(self) -> Reply:
+        listed = [
+            {
+                "id": name,
+                "object": "model",
+                "created": 0,
+                "owned_by": name.partition("/")[0],
+                "pricing": {"input": price_in, "output": price_out, "unit": "usd_per_1m_tokens"},
+            }
+            for name, (price_in, price_out) in self.models.items()
+        ]
+        return Reply(body={"object": "list", "data": listed})
+
+    def _page(self, url: str) -> Reply:
+        for document in self.documents:
+            if canonical(document.url) == canonical(url):
+                return Reply(body=document.as_html().encode(), headers={"content-type": "text/html"})
+        raise _not_found()
+
+    def _bill(self, usd: float) -> None:
+        with self._lock:
+            self.billed_usd = round(self.billed_usd + usd, 6)
+
+
+def _not_found() -> Refusal:
+    return Refusal("resource not found", "not_found", 404)
+
+
+def _scripted(status: int, script: Script) -> Reply:
+    usual = Refusal("scripted failure", _ERROR_TYPES.get(status, "internal_error"), status).body
+    return Reply(status, usual if script.body is None else script.body)
