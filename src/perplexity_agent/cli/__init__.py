@@ -1,26 +1,72 @@
-"""The command line: one module per command."""
+"""The command line: one module per command, each imported only when it is used."""
 
-from typing import Any
+import io
+import sys
 
 import click
 
 from perplexity_agent import __version__
+from perplexity_agent.cli.group import Commands, shared_options
 from perplexity_agent.launch import Options, serve
 
+# Each name is also that of a module here, and of the command in it.
+SECTIONS = {
+    "Start": {
+        "demo": "See it work on a simulator, with no key",
+        "login": "Check and save your API key",
+        "install": "Register the server with an MCP client",
+        "doctor": "Find what is wrong, and how to fix it",
+    },
+    "Use": {
+        "search": "Search the web",
+        "ask": "Get an answer with numbered sources",
+        "research": "Get a report whose claims are checked against its sources",
+        "fetch": "Read web pages and PDFs as Markdown",
+        "verify": "Check a document's sentences against the pages that they cite",
+        "call": "Call any tool, and print its JSON",
+    },
+    "Manage": {
+        "jobs": "List, collect or cancel slow calls",
+        "usage": "Show the spend by day, tool and owner",
+        "completion": "Print the script that completes commands in your shell",
+    },
+}
 
-@click.group(invoke_without_command=True)
-@click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio")
-@click.option("--env-file")
-@click.option("--functions")
-@click.option("--demo", is_flag=True)
-@click.version_option(__version__)
+
+@click.group(
+    cls=Commands,
+    sections=SECTIONS,
+    params=shared_options(),
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option(
+    "--transport",
+    type=click.Choice(["stdio", "http"], case_sensitive=False),
+    help="How to serve MCP.  [default: stdio]",
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
 @click.pass_context
-def main(context: click.Context, /, **options: Any) -> None:
-    """With no command, serve MCP."""
-    context.obj = Options(**options)
+def main(context: click.Context, transport: str | None) -> None:
+    """Web search, grounded answers and checked research from Perplexity. With no command, serves MCP.
+
+    \b
+    Examples:
+      perplexity-agent demo
+      perplexity-agent login && perplexity-agent install claude-code
+      perplexity-agent ask "What changed in Python 3.14?"
+    """
+    options = context.ensure_object(Options)
     if context.invoked_subcommand is None:
-        serve(context.obj)
+        options.transport = "http" if transport == "http" else "stdio"
+        serve(options)
+    elif transport:
+        raise click.UsageError(f"--transport is for serving: leave it out, or {context.invoked_subcommand}.")
 
 
 def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     main(prog_name="perplexity-agent")

@@ -1,0 +1,30 @@
+"""Runs a command's coroutine on a runtime."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from perplexity_agent import logs
+from perplexity_agent.launch import Options
+
+if TYPE_CHECKING:
+    from perplexity_agent.runtime import Runtime
+
+T = TypeVar("T")
+
+_CANCEL_PATIENCE_S = 10
+
+
+def run_on(options: Options, work: Callable[["Runtime"], Awaitable[T]], *, needs_key: bool = True) -> T:
+    """Ctrl-C cancels `work`, lets it stop what it began upstream, and raises `KeyboardInterrupt`."""
+
+    async def entered(runtime: "Runtime") -> T:
+        async with runtime:
+            return await work(runtime)
+
+    with options.runtime(needs_key=needs_key) as runtime:
+        level = runtime.settings.log_level
+        # At `info` the log is the audit trail, which is for a server's operator.
+        logs.install("warning" if level == "info" else level, runtime.scrubber)
+        runtime.drain_s = _CANCEL_PATIENCE_S
+        return asyncio.run(entered(runtime))
