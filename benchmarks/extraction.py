@@ -1,6 +1,6 @@
 """Scores HTML extraction on the saved pages in `../shared/pages`, beside trafilatura alone.
 
-    python benchmarks/extraction.py [--worst N]
+    python benchmarks/extraction.py [--worst N] [--without names|landmarks]
 
 Exits with status 1 if a target is missed.
 """
@@ -52,6 +52,14 @@ def load():
     return pages
 
 
+def without(clue, page):
+    """The page as a site with other habits would write it, to show how much the rules lean on a clue."""
+    if clue == "names":
+        return page | {"html": re.sub(r"""\s(?:class|id)=(?:"[^"]*"|'[^']*')""", "", page["html"])}
+    html = re.sub(r"<(/?)(?:main|nav|footer|aside|article|header)(?![\w-])", r"<\1div", page["html"])
+    return page | {"html": re.sub(r'\s(?:role|property)="[^"]*"', "", html), "url": "https://example.com/"}
+
+
 def ours(page):
     """All of a worker's work: decoding, hidden text, extraction, scanning and cleaning."""
     try:
@@ -94,11 +102,12 @@ def survives(lines, text):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--worst", type=int, default=0, help="list the N pages with the lowest F1")
-    worst = parser.parse_args().worst
+    parser.add_argument("--without", choices=["names", "landmarks"], help="strip this clue from every page")
+    options = parser.parse_args()
     if not PAGES.exists():
         print("Skipped: ../shared/pages is absent.")
         return 0
-    pages = load()
+    pages = [without(options.without, page) if options.without else page for page in load()]
     for extractor in (ours, baseline):
         extractor(pages[0])
     rows = [(page, run(ours, page), run(baseline, page)) for page in pages]
@@ -119,9 +128,11 @@ def main():
     print(f"code blocks intact: {kept[0]} of {len(blocks)}, against {kept[1]}")
     flagged = [(page["id"], mine.flags) for page, mine, _ in rows if mine.flags]
     print(f"pages with an injection flag: {len(flagged)}", *flagged, sep="\n  ")
-    for page, mine, theirs in sorted(rows, key=lambda row: row[1].f1)[:worst]:
+    for page, mine, theirs in sorted(rows, key=lambda row: row[1].f1)[: options.worst]:
         print(f"{page['id']:<17}{page['type']:<14}{mine.f1:.2f} against {theirs.f1:.2f}  {page['url'][:70]}")
 
+    if options.without:
+        return 0
     targets = {
         "word F1 of at least 0.86": scores(rows)[0] >= 0.86,
         "no type more than 0.02 behind": all(a >= b - 0.02 for a, b in map(scores, groups.values())),

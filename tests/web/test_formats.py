@@ -105,6 +105,11 @@ def test_unicode_beats_a_wrong_label(codec, label):
     assert page("<p>naïve 日本 +AGE-".encode(codec), label=label).text == "naïve 日本 +AGE-"
 
 
+def test_utf_16_with_few_zeros_goes_by_its_label():
+    text = "東京は日本の首都であり、世界でも有数の大都市です。\n" * 2 + "以上"
+    assert page(text.encode("utf-16-le"), "text/plain", "UTF-16").text == text
+
+
 def test_one_bad_byte_does_not_change_the_charset():
     assert page("<p>déjà très éloigné".encode() + b"\xff").text == "déjà très éloigné\ufffd"
 

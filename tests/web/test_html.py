@@ -150,6 +150,11 @@ def test_a_thread_keeps_every_reply_and_its_author(url):
     assert "Gold" not in text
 
 
+def test_a_paragraph_repeated_for_small_screens_is_given_once():
+    teaser = "<div><p>Six public buildings reopened on the same day this week.</p></div>"
+    assert page(f"<article>{teaser}{teaser}{STORY}</article>").text.count("Six public") == 1
+
+
 def test_a_listing_keeps_its_links():
     cards = "".join(f"<div><a href=/{n}>Touring kayak, model {n}</a> ${n}99</div>" for n in range(40))
     assert page(f"<main><h1>Kayaks</h1>{cards}</main>").text.count("Touring kayak") == 40

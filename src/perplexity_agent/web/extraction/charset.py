@@ -53,8 +53,8 @@ def decode(body: bytes, label: str | None, *, markup: bool) -> str:
     if markup and (declaration := _DECLARATION.search(body[:_SAMPLE_BYTES])):
         labels.append(declaration[1].decode())
     declared = [codec for codec in map(_codec, labels) if codec]
-    if (label or "").lower() in ("utf-16", "utf-16le", "utf-16be") and b"\0" in body:
-        return body.decode("utf-16-be" if (label or "").lower().endswith("be") else "utf-16-le", "replace")
+    if (label or "").lower() in ("utf-16", "utf-16le", "utf-16be") and b"\0" in body[:1024]:
+        return body.decode("utf-16-be" if labels[0].lower().endswith("be") else "utf-16-le", "replace")
     # Servers add Latin-1 by default, so it yields to the page's own word and to valid UTF-8.
     likely = [codec for codec in declared if codec != "cp1252"] + ["utf-8"]
     if likely[0].startswith(("cp125", "iso8859")):
