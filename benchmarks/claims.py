@@ -93,9 +93,10 @@ def balanced_accuracy(results: Sequence[tuple[Row, Verdict]]) -> float:
     return sum(recalls) / len(recalls)
 
 
-def is_gold(row: Row, verdict: Verdict) -> bool:
-    """Whether the first quote is a gold sentence, or lies within one."""
-    return bool(verdict.evidence) and any(verdict.evidence[0].quote in sentence for sentence in row.gold)
+def is_gold(row: Row, verdict: Verdict, *, joined: bool = False) -> bool:
+    """Whether the first quote lies within a gold line; with `joined`, it may also hold one."""
+    quote = verdict.evidence[0].quote if verdict.evidence else ""
+    return bool(quote) and any(quote in line or (joined and line in quote) for line in row.gold)
 
 
 def report(title: str, rows: Sequence[Row], verdicts: Sequence[Verdict]) -> None:
@@ -122,6 +123,10 @@ def report(title: str, rows: Sequence[Row], verdicts: Sequence[Verdict]) -> None
         share(v.support == "likely" for row, v in results if row.label == "contradicted"),
     )
     show("first quote is a gold sentence", share(is_gold(row, v) for row, v in results if row.gold))
+    show(
+        "  or holds one, as a wrapped sentence does",
+        share(is_gold(row, v, joined=True) for row, v in results if row.gold),
+    )
     show("verbatim quotes", share(q.quote in row.source_text for row, v in results for q in v.evidence))
 
 
@@ -163,11 +168,16 @@ def load(path: Path) -> list[Row]:
 
 
 def measure(title: str, checker: Checker, rows: Sequence[Row]) -> None:
-    started = time.process_time()
-    verdicts = checker(rows)
-    seconds = time.process_time() - started
-    report(title, rows, verdicts)
-    show("CPU time a claim", f"{seconds / len(rows) * 1000:.1f} ms")
+    sets = {name: [row for row in rows if row.set == name] for name in sorted({row.set for row in rows})}
+    verdicts, seconds = [], {}
+    for name, of_set in sets.items():
+        started = time.process_time()
+        verdicts += checker(of_set)
+        seconds[name] = time.process_time() - started
+    report(title, [row for of_set in sets.values() for row in of_set], verdicts)
+    show("CPU time a claim", f"{sum(seconds.values()) / len(rows) * 1000:.1f} ms")
+    for name, of_set in sets.items():
+        show(f"  {name}", f"{seconds[name] / len(of_set) * 1000:.1f} ms")
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from perplexity_agent.evidence.page import addresses_checker
 from perplexity_agent.evidence.quotes import locate_quote
 from perplexity_agent.evidence.values import MAX_QUOTES, Flag, Quote, Source, Verdict
 
-# The share of what a claim adds to its topic that its quote and best passage must exceed.
-_BACKED = 1 / 3
+# Of what a claim adds to its topic, an unbacked one has little in its quote, and not much in its sources.
+_BACKED, _FOUND = 0.3, 0.4
 
 
 def check_cited(
@@ -60,7 +60,9 @@ def _is_unbacked(overlap: Overlap, quote: str, topic: str) -> bool:
     if any(token.figure and token.figure.kind == "amount" and token.term in backed for token in words):
         return False
     added = [token for token in words if token.term not in subject]
-    point = words[len(words) // 2 :]
-    if len(added) > 1 and overlap.share(backed, added) <= _BACKED:
-        return True
-    return len(point) > 1 and not overlap.share({*overlap.found}, point)
+    return any(
+        len(part) > 1
+        and overlap.share(backed, part) < _BACKED
+        and overlap.share(overlap.found, part) <= _FOUND
+        for part in (added, words[len(words) // 2 :])
+    )

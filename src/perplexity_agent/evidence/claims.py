@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from perplexity_agent.evidence import language, lexicon, score
+from perplexity_agent.evidence import language, score
 from perplexity_agent.evidence.conflicts import Conflict, find_conflicts
 from perplexity_agent.evidence.overlap import Overlap
 from perplexity_agent.evidence.page import page_of
@@ -11,9 +11,10 @@ from perplexity_agent.evidence.prose import figures_in
 from perplexity_agent.evidence.statement import Token, read
 from perplexity_agent.evidence.values import Source, Support, Verdict
 
-LIKELY_SCORE = 0.66
 UNLIKELY_SCORE = 0.2
-_UNDER_THE_CUT = 0.49
+_UNDER_THE_CUT, _MOST_IF_UNCLEAR = 0.49, 0.6
+# The least that a `likely` claim has of each of these measures of its `Overlap`.
+_COVERED, _ENDING, _COHESION = 0.6, 0.7, 0.5
 # Shares of a claim: with less, a source is about something else, or is only its paywall.
 _TOO_LITTLE, _BEYOND_A_NOTICE = 0.2, 0.6
 _LONGEST_CLAIM = 2000
@@ -23,7 +24,7 @@ _SPELT_OUT = 20
 
 
 def check_claim(claim: str, sources: Sequence[Source], *, context: str = "") -> Verdict:
-    """Whether the sources, taken together, state the claim. A figure from `context` is not held against it."""
+    """Whether the sources, taken together, state the claim. Figures in `context` are no mismatch."""
     return Check(claim, sources, context).verdict()
 
 
@@ -58,12 +59,12 @@ class Check:
         elif overlap.share(overlap.found) < _TOO_LITTLE:
             support, value = "unlikely", min(value, UNLIKELY_SCORE)
             reasons = ["the source says little or nothing about this", *reasons]
-        elif self.unstated:
+        elif self.unstated or self._has_other_subject():
             value = min(value, _UNDER_THE_CUT)
-        elif value >= LIKELY_SCORE and not reasons:
+        elif value > _MOST_IF_UNCLEAR and not reasons and self._is_stated():
             support = "likely"
         if support == "unclear":
-            value, reasons = min(value, LIKELY_SCORE - 0.01), reasons or [self.shortfall()]
+            value, reasons = min(value, _MOST_IF_UNCLEAR), reasons or [self.shortfall()]
         quotes = tuple(map(overlap.quote, overlap.best))
         return Verdict(support, round(value, 3), quotes, tuple(reasons), self.unstated)
 
@@ -96,6 +97,17 @@ class Check:
             return f"the source does not mention {_listed(words)}"
         return "no passage of the source states the whole claim"
 
+    def _has_other_subject(self) -> bool:
+        """Whether just the opening word is replaced, which the score cannot recognise as a name."""
+        opener = self.overlap.claim[0]
+        replaced = any(conflict.token is opener for conflict in self.conflicts)
+        return replaced and not opener.inflected and self.overlap.missing == [opener]
+
+    def _is_stated(self) -> bool:
+        overlap = self.overlap
+        covered = overlap.share(overlap.covered)
+        return covered >= _COVERED and overlap.ending >= _ENDING and overlap.cohesion >= _COHESION
+
     def _doubts(self) -> list[str]:
         """Every reason why the claim cannot be `likely`, whatever its score."""
         overlap = self.overlap
@@ -107,7 +119,7 @@ class Check:
         reasons += [f"only the question states {token.text}" for token in self._given]
         if self.foreign:
             return ["the claim and the source are in different languages", *reasons]
-        vital = (token for token in overlap.missing if token.name or lexicon.is_absolute(token.text))
+        vital = (token for token in overlap.missing if token.vital and not token.figure)
         if absent := [token for token in vital if token.text not in explained]:
             reasons.append(f"the source does not mention {_listed(absent)}")
         if overlap.best and overlap.quote(overlap.best[0]).quote.endswith(("?", "？")):

@@ -30,6 +30,8 @@ _NUMBERED_LINK = re.compile(r"(?<!\w)\[([^\W\d][^\[\]]{0,200}+)\](?=\[\d{1,3}\])
 _SUPERSCRIPTS = str.maketrans("¹²³⁴⁵⁶⁷⁸⁹⁰", "1234567890")
 _BARE_LABEL = re.compile(r"(?i)\W*+(?:\d{1,3}|source(?: \d{1,3})?|link|ref|https?://\S++)?\W*+")
 _ONLY_LEAD_IN = re.compile(rf"\W*+(?:{_LEAD_IN}\W*+|(?i:sources?):.*+)?")
+_DEFINITION = re.compile(r" {0,3}\[(?!\d++\])[^\]]++\]:")
+_LINK_DEFINITION = re.compile(r" {0,3}\[(?!\^|\d++\])[^\]]++\]:\s*+<?https?://\S++(?:\s++[\"'(].*+)?\s*+$")
 _HREF = re.compile(r"""<a\s[^>]{0,500}?href=["']([^"']*+)""", re.IGNORECASE)
 _LOOSE_SPACE = re.compile(r" (?=[.,;:!?](?: |$))")
 _LONGEST_RANGE = 20
@@ -53,14 +55,16 @@ class _Sentence:
 
 def cited_sentences(markdown: str) -> list[CitedSentence]:
     """Each sentence with a link, footnote, bare URL or `[n]`, apart from code and lists of sources."""
-    lines = re.split(r"\r\n?|\n", re.sub("[\x02-\x04]", "", markdown.lstrip("\ufeff")))
+    lines = _lines(markdown)
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("html_block")
     parser.use(front_matter_plugin).use(footnote_plugin, inline=False, move_to_end=False)
     tokens = parser.parse("\n".join(lines))
     code = {at for token in tokens if token.type == "fence" and token.map for at in range(*token.map)}
     lists = SourceLists(lines, code)
-    # A definition of a link or footnote must stay, unless it is a number's: "[1][2]" would become one link.
-    kept = (line if at not in lists.lines or _is_definition(line) else "" for at, line in enumerate(lines))
+    # The lists go, lest "[1]: …" make one link of "[1][2]". Named definitions must stay.
+    kept = (
+        "" if at in lists.lines and not _DEFINITION.match(line) else line for at, line in enumerate(lines)
+    )
     reader = _Reader(lists, _footnotes(tokens))
     found: list[_Sentence] = []
     for block in _blocks(parser.parse("\n".join(kept))):
@@ -68,8 +72,11 @@ def cited_sentences(markdown: str) -> list[CitedSentence]:
     return [CitedSentence(s.line, s.text, tuple(dict.fromkeys(s.urls))) for s in found if s.urls]
 
 
-def _is_definition(line: str) -> bool:
-    return re.match(r" {0,3}\[(?!\d++\])[^\]]++\]:", line) is not None
+def _lines(markdown: str) -> list[str]:
+    """Link definitions move to the end, where they work even if their writer left no blank line above."""
+    lines = re.split(r"\r\n?|\n", re.sub("[\x02-\x04]", "", markdown.lstrip("\ufeff")))
+    links = {at: line for at, line in enumerate(lines) if _LINK_DEFINITION.match(line)}
+    return [*("" if at in links else line for at, line in enumerate(lines)), "", *links.values()]
 
 
 def _footnotes(tokens: Sequence[Token]) -> dict[str, list[str]]:
@@ -177,7 +184,7 @@ def _link(label: str, href: str) -> str:
 
 
 def _is_only_a_link(sentence: str) -> bool:
-    """Whether all the words are a link's label, such as a page's title, and no full stop makes them a claim."""
+    """Whether all the words are a link's label, and no full stop makes them a claim."""
     outside = "".join(sentence.split(_LABEL)[::2])
     ends = sentence.rstrip(_LABEL).endswith((".", "。"))
     return _LABEL in sentence and _ONLY_LEAD_IN.fullmatch(outside) is not None and not ends
@@ -201,7 +208,7 @@ def _take_citations(marked: str) -> tuple[str, list[tuple[int, str]]]:
 
 
 def _without_label(aside: re.Match[str]) -> str:
-    """Of "(Source: [Reuters](…))" only the citation stays; a remark in brackets that has a marker stays whole."""
+    """Of "(Source: [Reuters](…))" only the citation stays. Any other remark in brackets stays whole."""
     words = "".join(re.sub(_CITATION, "", aside[0]).split(_LABEL)[::2])
     if not _ONLY_LEAD_IN.fullmatch(words.replace("\n", " ")):
         return aside[0]

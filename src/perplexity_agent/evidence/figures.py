@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Literal
 
 from perplexity_agent.evidence import units
+from perplexity_agent.evidence.notation import figure_pattern
 from perplexity_agent.evidence.units import Unit
 
 Hedge = Literal["about", "over", "under"]
@@ -103,9 +103,9 @@ class Figure:
 
 
 def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
-    """The figures of a text, in order. With `decimal_comma`, "1.200" is over a thousand and "1,200" is not."""
+    """The figures of a text, in order. With `decimal_comma`, "1.200" is 1200 and "1,200" is 1.2."""
     figures: list[Figure] = []
-    for match in _pattern().finditer(text):
+    for match in figure_pattern().finditer(text):
         if match["digits"] or match["words"] or match["fraction"]:
             figure = _amount(match, decimal_comma)
             if figures and _RANGE.fullmatch(text, figures[-1].end, figure.start):
@@ -117,42 +117,9 @@ def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
 
 
 _RANGE = re.compile(r" ?[-–—] ?| (?:to|and|or) ")
+_NAME = re.compile(r"(?:[A-Z][A-Za-z]++|version)[ -]$")
+_MINUS = re.compile(r"(?:(?<!\w)[-−]|minus )$")
 _SEPARATORS = re.compile(r"[.,\s]")
-
-
-def _any_of(names: Iterable[str]) -> str:
-    return "|".join(re.escape(name).replace(r"\ ", "[ -]") for name in sorted(names, key=len, reverse=True))
-
-
-@cache
-def _pattern() -> re.Pattern[str]:
-    """Compiled on first use, to keep it off the start-up path."""
-    month = _any_of(form for name in units.MONTHS for form in (name.title(), name.upper()))
-    day, nth = r"(?:3[01]|[12]\d|0?[1-9])", "(?:st|nd|rd|th)?"
-    word, scale = _any_of(units.NUMBER_WORDS), _any_of(units.SCALES)
-    tens = _any_of(name for name in units.NUMBER_WORDS if name.endswith("ty"))
-    stop = r"(?![A-Za-z])"
-    return re.compile(
-        rf"""(?<![A-Za-z\d])(?=[\d$€£¥₹.\[A-Zaefhnostz])(?:
-          (?P<skipped>https?://[^\s\u3000-\uffef]++|\[(?:\^|web:)?\d{{1,3}}(?:[,–-][ ]?\d{{1,3}}){{0,9}}\]
-            |[A-Za-z]{{1,4}}\d[\d.]*+)
-        | (?P<iso>\d{{4}}[-/](?:1[0-2]|0[1-9])[-/]{day})(?!\d)(?:T[\d:.+Z-]*+)?
-        | (?P<numeric>{day}[/.]{day}[/.]\d{{4}})(?!\d)
-        | (?:(?P<cjk_year>\d{{4}})年)?(?P<cjk_month>1[0-2]|0?[1-9])月(?:(?P<cjk_day>{day})[日号])?
-        | (?:(?P<day_before>{day}){nth}(?:[ ]of)?[ ])?(?P<month>{month}){stop}
-            (?:\.?[ ](?P<day_after>{day}){nth}(?!\w|[.,]\d))?(?:[.,]?[ ](?P<year>[12]\d{{3}})(?!\w))?
-        | (?:(?P<currency>[$€£¥₹]|USD|EUR|GBP)[ ]?|(?:US|A|C)(?=\$)(?P<dollar>\$))?
-          (?: (?P<digits>\d{{1,3}}(?:[\u00a0\u202f\u2009]\d{{3}}){{1,5}}(?!\d)
-                |\d{{1,18}}+(?:[.,]\d{{1,18}}+){{0,6}}+|(?<![.\w)\]])\.\d{{1,9}}+)
-                (?:(?P<letter>[kKmMbBT])(?![A-Za-z/²2])|(?P<suffix>st|nd|rd|th|'?s){stop})?
-            | (?i:(?P<fraction>{_any_of(units.FRACTIONS)}){stop}(?![ -](?:an?[ ])?(?:{scale}))
-                |(?P<words>(?:{word})[ ]hundred[ ](?:and[ ])?(?:(?:{tens})[ -])?(?:{word})
-                  |(?:(?:{tens})[ -])?(?:{word})|(?:half[ ])?a(?=[ ](?:{scale}|decade){stop})){stop}))
-          (?i:(?P<scales>(?:[\s-]?(?:{scale}){stop}){{0,2}})
-            (?:\+?[\s-]?(?P<unit>{_any_of(units.UNITS)})s?{stop})?)
-        )""",
-        re.VERBOSE,
-    )
 
 
 def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
@@ -174,9 +141,16 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
         scale, unit = 1, units.UNITS["m"]
     if digits and len(digits) == 4 and digits.isdigit() and 1000 <= value <= 2100 and scale == 1 and not unit:
         return Figure(text, start, "year", value, 10 if text.endswith("0s") else 1)
-    if unit and unit.dimension in ("celsius", "fahrenheit") and before.endswith((" -", "−", "minus ")):
+    if unit and unit.dimension in ("celsius", "fahrenheit") and _MINUS.search(before):
         sign = 6 if before.endswith("minus ") else 1
         return Figure(match.string[start - sign : match.end()], start - sign, "amount", -value, step, unit)
+    if (
+        step < 1
+        and scale == 1
+        and not (unit or hedge)
+        and _NAME.search(match.string[max(start - 16, 0) : start])
+    ):
+        step = 0  # a version: 3.1 is no rounding of 3.12
     return Figure(text, start, "amount", value * scale, step * scale, unit, hedge)
 
 
@@ -201,9 +175,9 @@ def _digits(digits: str, decimal_comma: bool) -> tuple[float, float]:
     marks = _SEPARATORS.findall(digits)
     if not marks:
         return float(last), 1
-    if len(last) == 3 and len(set(marks)) == 1 and groups[0].strip("0"):
-        if len(marks) > 1 or marks[0] != ("," if decimal_comma else "."):
-            return float("".join(groups) + last), 1
+    may_be_grouped = len(last) == 3 and len(set(marks)) == 1 and groups[0].strip("0")
+    if may_be_grouped and marks != ["," if decimal_comma else "."]:
+        return float("".join(groups) + last), 1
     if marks.count(marks[-1]) > 1:  # a version such as 3.12.1, which only itself may match
         return float(groups[0] + "." + "".join(part.zfill(3) for part in (*groups[1:], last))), 0
     return float("".join(groups) + "." + last), 10.0 ** -len(last)
@@ -218,9 +192,9 @@ def _words(words: str) -> tuple[float, float]:
 
 def _as_range(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figure, Figure]:
     """Complete the short end of "2010-12" or of "5 to 10 million"."""
-    if first.kind == "year" and len(second.text) == 2 and first.value % 100 < second.value:
-        if second.start == first.end + 1:
-            return first, replace(second, kind="year", value=first.value // 100 * 100 + second.value)
+    two_digits = len(second.text) == 2 and second.start == first.end + 1
+    if first.kind == "year" and two_digits and first.value % 100 < second.value:
+        return first, replace(second, kind="year", value=first.value // 100 * 100 + second.value)
     if first.kind == second.kind == "amount" and first.text[-1].isdigit():
         scale = _scale(match) if first.value * _scale(match) <= second.value else 1
         first = replace(

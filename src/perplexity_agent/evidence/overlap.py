@@ -3,17 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
+from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.page import HEADER, page_of
-from perplexity_agent.evidence.statement import Statement, Token, read
+from perplexity_agent.evidence.statement import Statement, Token, clauses, read
 from perplexity_agent.evidence.values import MAX_QUOTES, Quote, Source
 from perplexity_agent.evidence.variants import find_variants
 from perplexity_agent.text.passages import rarity
 
 _LIGHT_WEIGHT = 0.3
+_FIGURE_WORTH = 1.3
+_SHORTLIST = 8
+# A sentence often leaves its subject or date to its neighbours, so their terms count a little.
+_NEARBY = 0.3
+# Lines that were joined may be a caption or a menu, and not one sentence.
+_JOINED = 0.6
+# A page's lead matters more than its comments and footer.
+_DEPTH = 0.25
+# Neighbours in the claim that are neighbours in the passage too.
+_PER_PAIR, _MOST_PAIRS = 0.13, 3
 
 
 class Place(NamedTuple):
@@ -35,12 +46,16 @@ class Overlap:
             for token, passages in chain(exact, find_variants(claim, page)):
                 for passage in passages:
                     self.held[Place(number, passage)].add(token.term)
-        self._rarity = rarity(list(self.held.values()))
+        self._worths = {
+            term: rare * (_FIGURE_WORTH if self.tokens[term].figure else weight(self.tokens[term]))
+            for term, rare in rarity(list(self.held.values())).items()
+        }
+        self._pairs = set(pairwise(token.term for token in claim))
         self._quotable = sorted(place for place in self.held if place.passage != HEADER)
 
     @property
     def found(self) -> Collection[str]:
-        return self._rarity.keys()
+        return self._worths.keys()
 
     @cached_property
     def missing(self) -> list[Token]:
@@ -55,19 +70,19 @@ class Overlap:
         total = sum(weights.values())
         return sum(value for term, value in weights.items() if term in terms) / total if total else 0.0
 
-    def ranked(self, terms: Collection[str]) -> list[tuple[float, Place]]:
-        """The passages that hold any of these terms, with their scores, best first."""
-        worth = {term: self._rarity[term] * weight(self.tokens[term]) for term in terms if term in self.found}
-        scored = ((math.fsum(worth.get(t, 0) for t in self.held[place]), place) for place in self._quotable)
-        return sorted((entry for entry in scored if entry[0]), key=lambda entry: -entry[0])
+    def ranked(self, terms: Collection[str]) -> list[Place]:
+        """The passages that hold any of these terms, best first."""
+        wanted = set(terms)
+        holding = (place for place in self._quotable if not wanted.isdisjoint(self.held[place]))
+        return sorted(holding, key=lambda place: -self._worth(self.held[place] & wanted))
 
     @cached_property
     def best(self) -> list[Place]:
         """The passages to quote, each the best for what those before it left out."""
         chosen: list[Place] = []
         wanted = set(self.tokens)
-        while len(chosen) < MAX_QUOTES and (ranking := self.ranked(wanted)):
-            chosen.append(ranking[0][1])
+        while len(chosen) < MAX_QUOTES and (ranking := self.ranked(wanted)[:_SHORTLIST]):
+            chosen.append(max(ranking, key=partial(self._merit, wanted)))
             wanted -= self.held[chosen[-1]]
         return chosen
 
@@ -75,6 +90,21 @@ class Overlap:
     def covered(self) -> set[str]:
         """The terms in the best passages, and in the titles and dates that those stand under."""
         return self.terms_at([*self.best, *(Place(place.source, HEADER) for place in self.best)])
+
+    @property
+    def ending(self) -> float:
+        """The share that is found of the claim's last two terms, which tend to be its point."""
+        return self.share(self.found, self.claim[-2:])
+
+    @property
+    def cohesion(self) -> float:
+        """How much of each clause is found in a single passage, on average."""
+        held = self.held.values()
+        best = (
+            len(clause) * max((self.share(terms, clause) for terms in held), default=0)
+            for clause in clauses(self.claim)
+        )
+        return sum(best) / len(self.claim)
 
     def terms_at(self, places: Iterable[Place]) -> set[str]:
         return {term for place in places for term in self.held.get(place, ())}
@@ -84,6 +114,21 @@ class Overlap:
 
     def statement(self, place: Place) -> Statement:
         return read(self.quote(place).quote, decimal_comma=self.pages[place.source].decimal_comma)
+
+    def _worth(self, terms: Iterable[str]) -> float:
+        return math.fsum(self._worths[term] for term in terms)
+
+    def _merit(self, wanted: set[str], place: Place) -> float:
+        own = self.held[place] & wanted
+        nearby = self.terms_at(Place(place.source, place.passage + side) for side in (-1, 1)) & wanted
+        merit = self._worth(own) + _NEARBY * self._worth(nearby - own)
+        quote = self.quote(place).quote
+        in_order = self._pairs.intersection(pairwise(lexicon.concepts(quote)))
+        merit *= 1 + _PER_PAIR * min(len(in_order), _MOST_PAIRS)
+        if own == wanted:
+            return merit
+        depth = place.passage / len(self.pages[place.source].passages)
+        return merit * (1 - _DEPTH * depth) * (_JOINED if "\n" in quote else 1)
 
 
 def weight(token: Token) -> float:

@@ -21,7 +21,8 @@ _NOTICE_CHARS = 1000
 _NOTICE = re.compile(
     r"(?:subscribe|subscription|sign (?:in|up)|log ?in|register|account)\b[^.]{0,40}"
     r"\bto (?:continue|keep reading|read|view|access|unlock|see)"
-    r"|to (?:continue|keep) reading|(?:subscribers|members)[ -]only|(?:only|exclusively) (?:for|to) subscribers"
+    r"|to (?:continue|keep) reading|(?:subscribers|members)[ -]only"
+    r"|(?:only|exclusively) (?:for|to) subscribers"
     r"|(?:is|reserved) for subscribers|already a (?:subscriber|member)|free articles?\b|article limit"
     r"|please (?:log ?in|sign in|subscribe)|(?:login|subscription) required|forgot (?:your )?password"
     r"|(?:enable|turn on) (?:javascript|js|cookies)|javascript is (?:disabled|required)"
@@ -31,8 +32,8 @@ _NOTICE = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_THE_CHECK = re.compile(
-    r"\b(?:this|the|every|each|all|any)(?: following| above)? claims?\b[^.]{0,200}?\b(?:is|are|as) (?:fully )?"
-    r"(?:(?:un)?supported|(?:un)?likely|verified)\b(?! by| to)",
+    r"\b(?:this|the|every|each|all|any)(?: following| above)? claims?\b[^.]{0,200}?\b(?:is|are|as) "
+    r"(?:fully )?(?:(?:un)?supported|(?:un)?likely|verified)\b(?! by| to)",
     re.IGNORECASE,
 )
 _LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[^\s\u3000-\uffef]++")
@@ -42,23 +43,27 @@ class Page:
     """`passages` are the quotable parts. The title and date count as stated, as passage `HEADER`."""
 
     def __init__(self, source: Source) -> None:
-        text, header = source.text, f"{source.title}\n{source.date}"
-        self._header = header
-        spans = _spans_for_readers(text)
-        self.passages = [text[start:end] for start, end in spans]
+        self._text, self._header = source.text, f"{source.title}\n{source.date}"
+        self._spans = _spans_for_readers(source.text)
+        self.passages = [source.text[start:end] for start, end in self._spans]
         self.language = language.language_of(" ".join(self.passages))
         self.decimal_comma = language.uses_decimal_comma(self.language)
         self.is_notice = _is_notice(self.passages)
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
-        for at, passage in enumerate([header, *self.passages], HEADER):
+        for at, passage in enumerate([self._header, *self.passages], HEADER):
             for term in set(lexicon.concepts(_LINK_TARGET.sub(" ", passage))):
                 self._postings[term].append(at)
-        self.figures: list[tuple[int, Figure]] = [(HEADER, figure) for figure in find_figures(header)]
-        starts = [start for start, _ in spans]
-        for figure in find_figures(text, decimal_comma=self.decimal_comma):
+
+    @cached_property
+    def figures(self) -> list[tuple[int, Figure]]:
+        """Each figure with the number of its passage."""
+        figures = [(HEADER, figure) for figure in find_figures(self._header)]
+        starts = [start for start, _ in self._spans]
+        for figure in find_figures(self._text, decimal_comma=self.decimal_comma):
             at = bisect_right(starts, figure.start) - 1
-            if at >= 0 and figure.start < spans[at][1]:
-                self.figures.append((at, figure))
+            if at >= 0 and figure.start < self._spans[at][1]:
+                figures.append((at, figure))
+        return figures
 
     def find(self, token: Token) -> set[int]:
         """The numbers of the passages that state a word or figure."""
@@ -82,6 +87,10 @@ class Page:
         for term in self._postings:
             roots.setdefault(term[:ROOT_LETTERS], []).append(term)
         return roots
+
+    @cached_property
+    def letters(self) -> str:
+        return "".join([self._header, *self.passages]).lower().replace(" ", "").replace("-", "")
 
     @cached_property
     def initials(self) -> list[tuple[int, str]]:

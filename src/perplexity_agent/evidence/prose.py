@@ -1,7 +1,7 @@
 """Finds the figures in a report's prose that none of its sources states."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from perplexity_agent.evidence import language
 from perplexity_agent.evidence.figures import Figure, find_figures
@@ -13,13 +13,17 @@ _LIST_NUMBER = re.compile(r"^[ \t>#*]{0,12}\d{1,3}[.)](?=[\s*])|\(\d\)|(?<=[:;,.
 
 def unstated_figures(prose: str, sources: Sequence[Source], *, context: str = "") -> list[str]:
     """The figures in `prose` that are in no source's text, title or date, nor in `context`."""
-    stated = figures_in(context) + [figure for source in sources for _, figure in page_of(source).figures]
-    figures = (figure for figure in figures_in(_LIST_NUMBER.sub("", prose)) if not _is_own_count(figure))
+    stated = _distinct([*figures_in(context), *(f for source in sources for _, f in page_of(source).figures)])
+    figures = _distinct(f for f in figures_in(_LIST_NUMBER.sub("", prose)) if not _is_own_count(f))
     return list(dict.fromkeys(figure.text for figure in figures if not any(map(figure.stated_by, stated))))
 
 
 def figures_in(text: str) -> list[Figure]:
     return find_figures(text, decimal_comma=language.uses_decimal_comma(language.language_of(text)))
+
+
+def _distinct(figures: Iterable[Figure]) -> list[Figure]:
+    return list({(f.text, f.value, f.unit, f.hedge): f for f in figures}.values())
 
 
 def _is_own_count(figure: Figure) -> bool:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from perplexity_agent.evidence import lexicon
 from perplexity_agent.text.passages import PASSAGE_CHARS, cut
 from perplexity_agent.text.sentences import Span
 from perplexity_agent.text.words import UNSPACED
@@ -11,6 +12,7 @@ from perplexity_agent.text.words import UNSPACED
 _FEWEST_WORDS = 3
 _FEWEST_CHARACTERS = 6
 _LONGEST_ELISION = 1500
+_FEW_WORDS = 4
 _MOST_TRIES = 50
 _ELISION = re.compile(r"\.{3}|…|\. \. \.")
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u00ad\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
@@ -68,7 +70,9 @@ def _follow(needles: Sequence[str], joined: str, at: int) -> list[int] | None:
     offsets = []
     for needle in needles:
         offset = joined.find(needle, at, at + _LONGEST_ELISION + len(needle))
-        if offset < 0:
+        # Leaving out a few words must not drop a "not".
+        skipped = joined[at:offset].split() if offset >= 0 else []
+        if offset < 0 or (len(skipped) <= _FEW_WORDS and any(map(lexicon.is_negator, skipped))):
             return None
         offsets.append(offset)
         at = offset + len(needle) - 1

@@ -4,39 +4,31 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.overlap import Overlap
-from perplexity_agent.evidence.statement import names
 
 _PAGE_PASSAGES = 30
 
 
 class Features(NamedTuple):
     constant: float
-    coverage: float  # of the claim, by the best passages
-    ending: float  # of its last two terms, which are most often its point and not its subject
+    backing: float  # how much of the claim is found, and above all of its ending
     gaps: float  # figures, names and absolutes that are nowhere in the sources
-    gaps_in_page: float  # the same again for a whole page, whose silence says more than a snippet's
-    strays: float  # figures that are in a source, but away from the best passages
+    strays: float  # figures and names that the best passages lack, in a whole page and not a snippet
 
 
 # Printed by `benchmarks/claims.py --fit`.
-WEIGHTS = Features(-0.6, 1.4, 0.8, -1.4, -1.5, -0.6)
+WEIGHTS = Features(constant=-0.64, backing=1.87, gaps=-1.38, strays=-0.82)
 
 
 def features(overlap: Overlap) -> Features:
-    missing = overlap.missing
-    gaps = sum(1.0 for token in missing if token.figure or lexicon.is_absolute(token.text))
-    gaps += sum(1 - overlap.share(overlap.found, name) for name in names(overlap.claim))
+    tokens = overlap.tokens.values()
+    strays = sum(1 for token in tokens if (token.figure or token.name) and token.term not in overlap.covered)
     size = min(sum(len(page.passages) for page in overlap.pages) / _PAGE_PASSAGES, 1)
-    strays = set(overlap.found) - overlap.covered
     return Features(
         constant=1,
-        coverage=overlap.share(overlap.covered) ** 2,
-        ending=overlap.share(overlap.found, overlap.claim[-2:]),
-        gaps=math.log1p(gaps),
-        gaps_in_page=math.log1p(gaps) * size,
-        strays=any(overlap.tokens[term].figure for term in strays),
+        backing=(overlap.share(overlap.covered) + 2 * overlap.ending) / 3,
+        gaps=math.log1p(sum(token.vital for token in overlap.missing)),
+        strays=math.log1p(strays) * size,
     )
 
 

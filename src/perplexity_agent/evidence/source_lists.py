@@ -109,7 +109,7 @@ def _continues(entry: _Entry, at: int, line: str) -> bool:
 
 
 def _closing_list(entries: Sequence[_Entry], lines: Sequence[str]) -> Sequence[_Entry]:
-    """The last numbered list, if markers before it need one. Otherwise its items are claims like any other."""
+    """The last numbered list, if markers before it need one. Otherwise its items are claims."""
     numbered = [entry for entry in entries if entry.number]
     first = len(numbered) - 1
     while first > 0 and numbered[first].line - numbered[first - 1].last_line <= 2:

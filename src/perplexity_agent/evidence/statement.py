@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.evidence.notation import NOT_PROSE
 from perplexity_agent.text.words import WORD, fold, is_unspaced, terms_of_word, word_set
 
-_NOT_PROSE = re.compile(r"https?://[^\s\u3000-\uffef]++|\[(?:\^|web:)?\d{1,3}(?:[,–-] ?\d{1,3}){0,9}\]")
+_NOT_PROSE = re.compile(NOT_PROSE)
 _CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
 _CONJUNCTIONS = word_set("and but while whereas although though because however yet which")
+_FILLERS = word_set("a an the has have had will also its their")
 _NOT_NEGATING = re.compile(
     r"(?i)not (?:only|just|until|least)|no(?:\.? ?\d| (?:doubt|\w{1,6} than))|nothing but"
 )
@@ -22,7 +24,7 @@ _AFTER_THE_VERB = word_set("ない なかっ ません 않 없")
 
 @dataclass(frozen=True, slots=True)
 class Token:
-    """A content word or a figure. `link` holds the small words since the last one, and "," for punctuation."""
+    """A content word or a figure. `link` holds the small words before it, and "," for punctuation."""
 
     text: str
     term: str
@@ -36,6 +38,29 @@ class Token:
     @property
     def light(self) -> bool:
         return not self.name and (self.term in lexicon.LIGHT or self.term in lexicon.DIRECTIONS)
+
+    @property
+    def vital(self) -> bool:
+        """Whether it is a figure, a name or a word such as "only", which no paraphrase could leave out."""
+        return bool(self.figure) or self.name or self.text.lower() in lexicon.ABSOLUTES
+
+    @property
+    def inflected(self) -> bool:
+        """Whether it ends as common words do, and names seldom."""
+        return self.text.endswith(("s", "ing", "ly", "ed", "ion"))
+
+    @property
+    def opposites(self) -> frozenset[str]:
+        return lexicon.opposites(self.text, self.term)
+
+    @property
+    def joint(self) -> frozenset[str]:
+        """The words of `link` that say how the token relates to the one before."""
+        return frozenset(self.link) - _FILLERS
+
+    @property
+    def opens_negation(self) -> bool:
+        return self.negated and any(map(lexicon.is_negator, self.link))
 
     def stated_by(self, other: "Token") -> bool:
         if self.figure and other.figure:
@@ -75,7 +100,8 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
         )
         for term in found:
             shown = term if is_unspaced(word) and term in word else word
-            tokens.append(Token(shown, term, clause, tuple(link), figure, capital, name, negated))
+            denied = negated or link[-1:] == ["non"]
+            tokens.append(Token(shown, term, clause, tuple(link), figure, capital, name, denied))
             link.clear()
         if not found:
             link.append(folded)
@@ -125,5 +151,4 @@ def _negates(text: str, start: int, word: str, opens: bool) -> bool:
         return True
     if word.istitle() and not opens:
         return False
-    folded = fold(word)
-    return (folded in lexicon.NEGATORS or folded.endswith("n't")) and not _NOT_NEGATING.match(text, start)
+    return lexicon.is_negator(fold(word)) and not _NOT_NEGATING.match(text, start)

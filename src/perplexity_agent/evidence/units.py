@@ -17,8 +17,8 @@ def _spellings(table: str) -> dict[str, float]:
 SCALES = _spellings("""
     12: dozen; 100: hundred; 1e3: thousand tausend 千; 1e4: 万 萬; 1e5: lakh; 1e7: crore 千万 千萬;
     1e6: million millions mn mln mio millionen millones millón milhões milioni miljoen 百万 百萬; 1e8: 亿 億;
-    1e9: billion billions bn mrd milliarde milliarden milliard milliards mil_millones miliardi miljard bilhões;
-    1e12: trillion tn 兆 万亿
+    1e9: billion billions bn mrd milliarde milliarden milliard milliards mil_millones miliardi miljard
+    bilhões; 1e12: trillion tn 兆 万亿
 """)
 LETTER_SCALES = _spellings("1e3: k K; 1e6: m M; 1e9: b B; 1e12: T")
 NUMBER_WORDS = _spellings("""
@@ -45,7 +45,8 @@ _DIMENSIONS = {
         1: m metre meter 米 メートル; 1e3: km kilometre kilometer 公里 千米 キロメートル; 0.0254: inch inches;
         0.3048: ft foot feet; 0.9144: yd yard; 1609.344: mi mile""",
     "area": """1: m2 m² square_metre square_meter; 1e6: km2 km² square_kilometre square_kilometer sq_km;
-        1e4: ha hectare; 4046.856: acre; 0.092903: square_feet square_foot sq_ft; 2589988: square_mile sq_mi""",
+        1e4: ha hectare; 4046.856: acre; 0.092903: square_feet square_foot sq_ft;
+        2589988: square_mile sq_mi""",
     "volume": "1e-3: ml millilitre milliliter; 1: litre liter; 3.785: gallon",
     "mass": """1e-6: µg μg mcg microgram; 1e-3: mg milligram; 1: g gram; 1e3: kg kilogram kilo 公斤 千克;
         1e6: ton tonne metric_ton 吨 トン; 28.35: oz ounce; 453.592: lb""",

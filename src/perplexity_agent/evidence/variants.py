@@ -1,25 +1,25 @@
 """Finds a claim's words where a source writes them another way."""
 
+import re
 from collections.abc import Iterator
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
+from operator import eq
 
 from perplexity_agent.evidence import lexicon
-from perplexity_agent.evidence.page import ROOT_LETTERS, Page
+from perplexity_agent.evidence.page import HEADER, ROOT_LETTERS, Page
 from perplexity_agent.evidence.statement import Statement, Token, names
-from perplexity_agent.text.words import word_set
+from perplexity_agent.text.words import fold, word_set
 
 _NATIONAL_ENDINGS = word_set("n an ian es ish i ic")
 _LONGEST_ENDING = 3
-_SHORTEST_PART = 3
-_LONGEST_COMPOUND = 24
+_SHORTEST_COMPOUND = 5
 
 
 def find_variants(claim: Statement, page: Page) -> Iterator[tuple[Token, set[int]]]:
     """Words of the claim, each with the passages that have a related form, a compound or an acronym of it."""
     for token in claim:
         if token.term.isalpha() and not page.holding(token.term):
-            yield token, _related(token, page) | _in_two_words(token, page) | _spelt_out(token, page)
+            yield token, _related(token, page) | _run_together(token, page) | _spelt_out(token, page)
     for first, second in pairwise(claim):
         if not (second.link or first.figure or second.figure):
             joined = _holding(first.text + second.text, page)
@@ -34,11 +34,12 @@ def find_variants(claim: Statement, page: Page) -> Iterator[tuple[Token, set[int
 
 def are_akin(token: Token, term: str) -> bool:
     """Whether a term is another form of a word. Names are held close: Austria is not Australia."""
-    root = len(commonprefix([token.term, term]))
+    root = len(list(takewhile(bool, map(eq, token.term, term))))
     short, long = sorted((token.term[root:], term[root:]), key=len)
-    if token.name:
+    if token.capital:
         return root >= ROOT_LETTERS and short in ("", "a", "e", "i", "o") and long in _NATIONAL_ENDINGS
-    return root >= ROOT_LETTERS + bool(short) and len(long) <= _LONGEST_ENDING + (root > ROOT_LETTERS)
+    is_ending = len(long) <= _LONGEST_ENDING + (root > ROOT_LETTERS) and long != "less"
+    return root >= ROOT_LETTERS + bool(short) and is_ending
 
 
 def _related(token: Token, page: Page) -> set[int]:
@@ -46,15 +47,13 @@ def _related(token: Token, page: Page) -> set[int]:
     return {at for term in akin for at in page.holding(term)}
 
 
-def _in_two_words(token: Token, page: Page) -> set[int]:
-    word = token.text[:_LONGEST_COMPOUND]
-    halves = ((word[:at], word[at:]) for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1))
-    return {
-        at
-        for first, second in halves
-        for at in _holding(first, page) & _holding(second, page)
-        if word.lower() in page.passage(at).lower().replace("-", "").replace(" ", "")
-    }
+def _run_together(token: Token, page: Page) -> set[int]:
+    """Finds "dataset" as "data set", and a name in an address or in words that a page has glued together."""
+    word = fold(token.text).removesuffix("'s").removesuffix("s")
+    if len(word) < _SHORTEST_COMPOUND or word not in page.letters:
+        return set()
+    spelling = re.compile(rf"(?:\b|(?<=[a-z])(?=[A-Z]))(?i:{'[ -]?'.join(map(re.escape, word))})s?(?![a-z])")
+    return {at for at in range(HEADER, len(page.passages)) if spelling.search(page.passage(at))}
 
 
 def _spelt_out(token: Token, page: Page) -> set[int]:

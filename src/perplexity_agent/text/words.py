@@ -3,26 +3,30 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
-HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-HIRAGANA = "\u3041-\u309f"
+_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+_HIRAGANA = "\u3041-\u309f"
 _OTHER_UNSPACED = "\u0e01-\u0e4e\u30a1-\u30fa\u30fc\uac00-\ud7a3"  # Thai, Katakana, Hangul
-UNSPACED = HAN + HIRAGANA + _OTHER_UNSPACED
+UNSPACED = _HAN + _HIRAGANA + _OTHER_UNSPACED
 # Accents, Indic vowel signs and soft hyphens are inside words, but `\w` leaves them out.
 _INSIDE = "\u00ad\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"[^\W_{UNSPACED}]"
+# The bounds keep a hostile "word" of a megabyte out of the cache.
 WORD = re.compile(
-    rf"\d++(?:[.,]\d++)++|(?:[A-Z]\.){{1,4}}[A-Z]\b|{_LETTER}++(?:[{_INSIDE}]++{_LETTER}*+|['’]{_LETTER}{{1,2}}+\b)*+"
-    rf"|[{HAN}]++|[{HIRAGANA}]++|[{_OTHER_UNSPACED}]++"
+    rf"\d{{1,20}}+(?:[.,]\d{{1,20}}+){{1,8}}+|(?:[A-Z]\.){{1,4}}[A-Z]\b"
+    rf"|{_LETTER}{{1,64}}+(?:[{_INSIDE}]{_LETTER}{{0,20}}+|['’]{_LETTER}{{1,2}}+\b){{0,20}}+"
+    rf"|[{_HAN}]{{1,64}}+|[{_HIRAGANA}]{{1,64}}+|[{_OTHER_UNSPACED}]{{1,64}}+"
 )
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
-_IS_HIRAGANA = re.compile(f"[{HIRAGANA}]").match
+_IS_HIRAGANA = re.compile(f"[{_HIRAGANA}]").match
 _PARTICLES = re.compile("[的了是在和与與及或也都吗呢]|什么|什麼")
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u064b-\u065f]")
-_BRITISH = re.compile(r"(?<=...[iy])s(?=(?:e[drs]?|ing|ations?)$)|(?<=...o)u(?=r(?:s|ed|ing|ite|able)?$)")
-_LONGEST_WORD = 64
+_BRITISH = re.compile(
+    r"(?<=...[iy])s(?=(?:e[drs]?|ing|ations?)$)|(?<=...o)u(?=r(?:s|ed|ing|ite|able|hoods?)?$)"
+)
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -34,26 +38,27 @@ STOP_WORDS = word_set("""
     a about across after again against all along already also although am among an and another any are
     around as at be because been before being between both but by can cannot could did do does doing during
     each either else even ever for from further had has have having he her here hers herself him himself his
-    how however i if in into is it its itself just may me might must my neither no nor not of off on once onto
-    or other our ours out over own per s same shall she should since so some still such t than that the their
-    theirs them themselves then there these they this those though through throughout thus to too toward
-    towards under until up upon us very via was we were what when where whereas whether which while who whom
-    whose why will with within without would yet you your
-    das del dem den der des di du ein eine el en est et il ist la las le les los que und une von
+    how however i if in into is it its itself just may me might must my neither no non nor not of off on
+    once onto or other our ours out over own per s same shall she should since so some still such t than
+    that the their theirs them themselves then there these they this those though through throughout thus to
+    too toward towards under until up upon us very via was we were what when where whereas whether which
+    while who whom whose why will with within without would yet you your
+    al das del dem den der des di du ein eine el en est et il ist la las le les los que und une von
     いま いる から され した して しま すか する った って です でし とい まし ます れた れて れま
 """)
 _ACRONYMS = word_set("US WHO")
 _IRREGULAR = {
     form: forms.split("/")[0]
     for forms in word_set("""
-        become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
-        child/children choose/chose/chosen come/came die/death/deaths/dead draw/drew/drawn drive/drove/driven
-        eat/ate/eaten fall/fell/fallen fight/fought fly/flew/flown get/got give/gave/given go/went/gone
-        grow/grew/grown/growth hold/held keep/kept know/knew/known lead/led leave/left lose/lost/loss/losses
-        make/made man/men marry/marriage meet/met pay/paid rise/rose/risen run/ran say/said see/saw/seen
-        sell/sold send/sent shoot/shot shrink/shrank/shrunk show/shown sing/sang/sung sink/sank/sunk
-        speak/spoke/spoken spend/spent stand/stood strike/struck take/took/taken teach/taught tell/told
-        think/thought win/won/winner woman/women write/wrote/written/writer born/birth
+        become/became begin/began/begun born/birth break/broke/broken bring/brought build/built buy/bought
+        catch/caught child/children choose/chose/chosen come/came die/death/deaths/dead draw/drew/drawn
+        drive/drove/driven eat/ate/eaten fall/fell/fallen fight/fought find/found fly/flew/flown get/got
+        give/gave/given go/went/gone grow/grew/grown/growth hold/held keep/kept know/knew/known lead/led
+        leave/left lose/lost/loss/losses make/made man/men marry/marriage meet/met pay/paid rise/rose/risen
+        run/ran say/said see/saw/seen sell/sold send/sent shoot/shot show/shown shrink/shrank/shrunk
+        sing/sang/sung sink/sank/sunk speak/spoke/spoken spend/spent stand/stood strike/struck
+        take/took/taken teach/taught tell/told think/thought win/won/winner woman/women
+        write/wrote/written/writer
     """)
     for form in forms.split("/")
 }
@@ -70,12 +75,7 @@ def fold(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The terms of a text, in order. Scripts without spaces give overlapping pairs of characters."""
-    return [term for word in WORD.findall(text) for term in terms_of_word(word)]
-
-
-def terms_of_word(word: str) -> tuple[str, ...]:
-    """The terms of one match of `WORD`; none for a stop word."""
-    return _remembered(word) if len(word) <= _LONGEST_WORD else _terms_of_word(word)
+    return list(chain.from_iterable(map(terms_of_word, WORD.findall(text))))
 
 
 def is_unspaced(word: str) -> bool:
@@ -83,7 +83,9 @@ def is_unspaced(word: str) -> bool:
     return _IS_UNSPACED(word) is not None
 
 
-def _terms_of_word(word: str) -> tuple[str, ...]:
+@lru_cache(maxsize=32_768)
+def terms_of_word(word: str) -> tuple[str, ...]:
+    """The terms of one match of `WORD`; none for a stop word."""
     if is_unspaced(word):
         return _pairs(word)
     if word[0].isdigit():
@@ -94,9 +96,6 @@ def _terms_of_word(word: str) -> tuple[str, ...]:
     if not word or word.partition("'")[0] in STOP_WORDS or word.endswith("n't"):
         return ()
     return (_STEMMER.stemWord(_IRREGULAR.get(word) or _american(word)),)
-
-
-_remembered = lru_cache(maxsize=32_768)(_terms_of_word)
 
 
 def _american(word: str) -> str:

@@ -1,0 +1,228 @@
+"""Compares a claim with one sentence: figures, opposites, names, negation, certainty and roles."""
+
+from collections.abc import Callable, Iterator, Set
+from difflib import SequenceMatcher
+from itertools import product
+from typing import NamedTuple
+
+from perplexity_agent.evidence import lexicon
+from perplexity_agent.evidence.roles import compared, swapped_roles
+from perplexity_agent.evidence.statement import Statement, Token, clauses
+from perplexity_agent.evidence.variants import are_akin
+
+_NEGATION_REACH = 2
+_NEAR_COPY = 0.65
+_LONGEST_EDIT = 4
+
+
+class Difference(NamedTuple):
+    """A token of the claim that a sentence disagrees on, why, and whether the reading is beyond doubt."""
+
+    token: Token
+    reason: str
+    sure: bool
+
+
+def differences(claim: Statement, sentence: Statement, held: Set[str]) -> Iterator[Difference]:
+    """`held` are the claim's terms that the sentence has, in whatever spelling."""
+    pair = _Pair(claim, sentence, held)
+    if pair.has_opposite and compared(claim, sentence):  # "B is more than A" for "A is less than B"
+        yield from (difference for difference in pair.replacements() if difference.token.vital)
+        return
+    yield from pair.replacements()
+    yield from pair.negations()
+    yield from pair.edits()
+    yield from pair.hedges()
+    for token, first, second in swapped_roles(claim, sentence):
+        yield Difference(token, f'the source has "{first}" and "{second}" the other way round', True)
+
+
+class _Pair:
+    def __init__(self, claim: Statement, sentence: Statement, held: Set[str]) -> None:
+        self._claim = claim
+        self._sentence = sentence
+        self._held = held
+        self._shared = {token.term for token in claim} & {token.term for token in sentence}
+        theirs = {token.term for token in sentence}
+        opposed = {term for token in sentence for term in token.opposites}
+        self._opposites = {
+            at: self._rival(at, _opposed)
+            for at, token in enumerate(claim)
+            if token.term in opposed or token.opposites & theirs
+        }
+        self.has_opposite = any(self._opposites.values())
+
+    def replacements(self) -> Iterator[Difference]:
+        for at, token in enumerate(self._claim):
+            if token.figure:
+                if rival := self._rival(at, _figures_differ):
+                    yield _replaced(token, rival, sure=True)
+            elif rival := self._opposites.get(at):
+                if rival.negated == token.negated:
+                    yield _replaced(token, rival, sure=True)
+            elif token.capital and not token.light and token.term not in self._held:
+                if rival := self._name_in_place(at):
+                    yield _replaced(token, rival, sure=token.name or rival.name)
+                elif not at and (rival := self._name_elsewhere(token)):
+                    yield _replaced(token, rival, sure=False)
+
+    def negations(self) -> Iterator[Difference]:
+        if self.has_opposite:  # "not safe" for "dangerous"
+            return
+        mine, theirs = self._negated_heads(self._claim), self._negated_heads(self._sentence)
+        both = {head.term for head in mine} & {head.term for head in theirs}
+        only_mine = [head for head in mine if head.term not in both and _affirms(self._sentence, head.term)]
+        only_theirs = [head for head in theirs if head.term not in both and _affirms(self._claim, head.term)]
+        # A negation that both have may sit on different words: "no ship sank", "the ships did not sink".
+        if only_mine and (len(only_theirs) == len(theirs) or len(mine) > len(theirs)):
+            yield _negated(only_mine[0])
+        elif only_theirs and (len(only_mine) == len(mine) or len(theirs) > len(mine)):
+            yield _negated(self._own(only_theirs[0]), by_source=True)
+
+    def edits(self) -> Iterator[Difference]:
+        """Where a claim is nearly a copy, lining the two up shows changes that repeated words would hide."""
+        my_terms, their_terms = ([token.term for token in side] for side in (self._claim, self._sentence))
+        steps = SequenceMatcher(None, my_terms, their_terms, autojunk=False).get_opcodes()
+        if sum(end - at for step, at, end, _, _ in steps if step == "equal") < _NEAR_COPY * len(self._claim):
+            return
+        negators = [sum(token.opens_negation for token in side) for side in (self._claim, self._sentence)]
+        for step, at, end, to, stop in steps:
+            if step == "equal" and negators[0] != negators[1]:
+                for mine, theirs in zip(self._claim[at:end], self._sentence[to:stop], strict=True):
+                    if mine.negated != theirs.negated and (mine.opens_negation or theirs.opens_negation):
+                        yield _negated(mine, by_source=theirs.negated)
+            elif step == "replace" and stop - to <= _LONGEST_EDIT:
+                pairs = product(self._claim[at:end], self._sentence[to:stop])
+                in_place = self._claim[at].joint == self._sentence[to].joint
+                yield from [
+                    _replaced(*pair, sure=False) for pair in pairs if in_place and self._clash(*pair)
+                ][:1]
+
+    def _clash(self, mine: Token, theirs: Token) -> bool:
+        other_name = mine.name and theirs.name and mine.term not in self._held
+        return other_name or _figures_differ(mine, theirs) or _opposed(mine, theirs)
+
+    def hedges(self) -> Iterator[Difference]:
+        """Where the sentence only says "may" or "plans to" of something that the claim says is so."""
+        if any(_small_words(token) & (lexicon.TENTATIVE | {"can", "will", "would"}) for token in self._claim):
+            return
+        for at, token in enumerate(self._sentence):
+            words = {*token.link, self._sentence[at - 1].text if at else ""} & lexicon.TENTATIVE
+            if words and token.term in self._shared and token.term != self._claim[-1].term:
+                yield Difference(self._own(token), f'the source only says "{min(words)}"', False)
+
+    def _own(self, theirs: Token) -> Token:
+        return next(token for token in self._claim if token.term == theirs.term)
+
+    def _rival(self, at: int, differ: Callable[[Token, Token], bool]) -> Token | None:
+        """The word or figure that the sentence has where the claim has another."""
+        token = self._claim[at]
+        rivals = [to for to, other in enumerate(self._sentence) if differ(token, other)]
+        if not rivals:
+            return None
+        own = [self._fit(at, to) for to, other in enumerate(self._sentence) if token.stated_by(other)]
+        candidates = []
+        for to in rivals:
+            company, place = self._fit(at, to)
+            if own:
+                # The sentence has both, so the rival must fit better in every way than the claim's own word.
+                fits = place > 0 and all(c <= company and len(c) + p < len(company) + place for c, p in own)
+            else:
+                in_claim = any(mine.stated_by(self._sentence[to]) for mine in self._claim)
+                fits = not in_claim and bool(company or place or token.figure)
+            if fits:
+                candidates.append((len(company) + place, -to))
+        return self._sentence[-max(candidates)[1]] if candidates else None
+
+    def _fit(self, at: int, to: int) -> tuple[set[str], int]:
+        """The words that two tokens' clauses share, and how many of their neighbours are the same."""
+        mine, theirs = self._claim[at], self._sentence[to]
+        company = _clause_terms(self._claim, mine) & _clause_terms(self._sentence, theirs)
+        place = sum(
+            _term(self._claim, at + side) == _term(self._sentence, to + side) != "" for side in (-1, 1)
+        )
+        if mine.figure:
+            place += bool(mine.link) and mine.link[-1:] == theirs.link[-1:]
+        return company - {mine.term, theirs.term}, place
+
+    def _name_in_place(self, at: int) -> Token | None:
+        """The name that the sentence has between the same shared words as the claim has its own."""
+        token = self._claim[at]
+        before, after = self._anchors(self._claim, at)
+        for to, other in enumerate(self._sentence):
+            if not other.capital or other.light or other.term in self._shared or are_akin(token, other.term):
+                continue
+            left, right = self._anchors(self._sentence, to)
+            beside = {(-1, before), (1, after)} & {
+                (side, _term(self._sentence, to + side) or None) for side in (-1, 1)
+            }
+            if (
+                beside
+                and before in (left, "")
+                and after in (right, "")
+                and (token.joint == other.joint or not at)
+            ):
+                return other
+        return None
+
+    def _name_elsewhere(self, opener: Token) -> Token | None:
+        """The agent of a passive sentence, where the claim opens with what may be another name."""
+        if opener.inflected:
+            return None
+        return next(
+            (t for t in self._sentence if t.name and t.term not in self._shared and "by" in t.link), None
+        )
+
+    def _anchors(self, statement: Statement, at: int) -> tuple[str, str]:
+        """The nearest shared term on each side of a token."""
+        left = (token.term for token in reversed(statement[:at]) if token.term in self._shared)
+        right = (token.term for token in statement[at + 1 :] if token.term in self._shared)
+        return next(left, ""), next(right, "")
+
+    def _negated_heads(self, statement: Statement) -> list[Token]:
+        """The first shared word after each negation."""
+        heads = []
+        for clause in clauses(statement):
+            reach = [token for token in clause if token.negated][:_NEGATION_REACH]
+            heads += [token for token in reach if token.term in self._shared][:1]
+        return heads
+
+
+def _replaced(mine: Token, theirs: Token, *, sure: bool) -> Difference:
+    mark = "" if mine.figure else '"'
+    return Difference(
+        mine, f"the source says {mark}{theirs.text}{mark}, the claim {mark}{mine.text}{mark}", sure
+    )
+
+
+def _negated(token: Token, *, by_source: bool = False) -> Difference:
+    one, other = ("source", "claim") if by_source else ("claim", "source")
+    return Difference(token, f'the {one} negates "{token.text}", the {other} does not', True)
+
+
+def _figures_differ(mine: Token, theirs: Token) -> bool:
+    return bool(mine.figure and theirs.figure and mine.figure.rivals(theirs.figure))
+
+
+def _opposed(mine: Token, theirs: Token) -> bool:
+    return theirs.term in mine.opposites or mine.term in theirs.opposites
+
+
+def _term(statement: Statement, at: int) -> str:
+    return statement[at].term if 0 <= at < len(statement) else ""
+
+
+def _small_words(token: Token) -> set[str]:
+    return {*token.link, token.text.lower()}
+
+
+def _clause_terms(statement: Statement, token: Token) -> set[str]:
+    """The terms around a token, apart from figures that could be mistaken for it."""
+    kind = token.figure.kind if token.figure else None
+    in_clause = (other for other in statement if other.clause == token.clause)
+    return {other.term for other in in_clause if not (other.figure and other.figure.kind == kind)}
+
+
+def _affirms(statement: Statement, term: str) -> bool:
+    """Whether a term occurs outside every negation."""
+    return any(not token.negated for token in statement if token.term == term)

@@ -1,0 +1,51 @@
+"""The ways in which figures are written, as one regular expression."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from perplexity_agent.evidence import units
+
+# URLs and citation markers, whose digits are no figures.
+NOT_PROSE = r"https?://[^\s\u3000-\uffef]++|\[(?:\^|web:)?\d{1,3}(?:[,–-][ ]?\d{1,3}){0,9}\]"
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(
+        re.escape(name).replace(r"\ ", "[ -]") for name in sorted(names, key=lambda name: (-len(name), name))
+    )
+
+
+@cache
+def figure_pattern() -> re.Pattern[str]:
+    """Compiled on first use, to keep it off the start-up path."""
+    month = _any_of(form for name in units.MONTHS for form in (name.title(), name.upper()))
+    day, nth = r"(?:3[01]|[12]\d|0?[1-9])", "(?:st|nd|rd|th)?"
+    word, scale = _any_of(units.NUMBER_WORDS), _any_of(units.SCALES)
+    tens = _any_of(name for name in units.NUMBER_WORDS if name.endswith("ty"))
+    # Trying every alternative at every word is slow, so a word's first letters must look promising.
+    phrases = [*units.NUMBER_WORDS, *units.FRACTIONS, *units.MONTHS, "http", "covid", "usd", "eur", "gbp"]
+    phrases += [f"a {scale}" for scale in (*units.SCALES, "decade") if scale.isascii()]
+    opening = _any_of({case(phrase[:3]) for phrase in phrases for case in (str, str.capitalize, str.upper)})
+    stop = r"(?![A-Za-z])"
+    return re.compile(
+        rf"""(?<![A-Za-z\d])(?=[\d$€£¥₹.\[]|[A-Za-z]{{1,4}}+[\d$]|{opening})(?:
+          (?P<skipped>{NOT_PROSE}|(?i:covid)-19|[A-Za-z]{{1,4}}\d[\d.]*+)
+        | (?P<iso>\d{{4}}[-/](?:1[0-2]|0[1-9])[-/]{day})(?!\d)(?:T[\d:.+Z-]*+)?
+        | (?P<numeric>{day}[/.]{day}[/.]\d{{4}})(?!\d)
+        | (?:(?P<cjk_year>\d{{4}})年)?(?P<cjk_month>1[0-2]|0?[1-9])月(?:(?P<cjk_day>{day})[日号])?
+        | (?:(?P<day_before>{day}){nth}(?:[ ]of)?[ ])?(?P<month>{month}){stop}
+            (?:\.?[ ](?P<day_after>{day}){nth}(?!\w|[.,]\d))?(?:[.,]?[ ](?P<year>[12]\d{{3}})(?!\w))?
+        | (?:(?P<currency>[$€£¥₹]|USD|EUR|GBP)[ ]?|(?:US|A|C)(?=\$)(?P<dollar>\$))?
+          (?: (?P<digits>\d{{1,3}}(?:[\u00a0\u202f\u2009]\d{{3}}){{1,5}}(?!\d)
+                |\d{{1,18}}+(?:[.,]\d{{1,18}}+){{0,6}}+|(?<![.\w)\]])\.\d{{1,9}}+)
+                (?:(?P<letter>[kKmMbBT])(?![A-Za-z/²2])|(?P<suffix>st|nd|rd|th|'?s){stop})?
+            | (?i:(?P<fraction>{_any_of(units.FRACTIONS)}){stop}(?![ -](?:an?[ ])?(?:{scale}))
+                  (?:(?<!third|fifth|tenth)|(?![ ](?!(?:of|in|to|and|were|are|have|had|more|less)\b)))
+                |(?P<words>(?:{word})[ ]hundred[ ](?:and[ ])?(?:(?:{tens})[ -])?(?:{word})
+                  |(?:(?:{tens})[ -])?(?:{word})|(?:half[ ])?a(?=[ ](?:{scale}|decade){stop})){stop}))
+          (?i:(?P<scales>(?:[\s-]?(?:{scale}){stop}){{0,2}})
+            (?:\+?[\s-]?(?P<unit>{_any_of(units.UNITS)})s?{stop})?)
+        )""",
+        re.VERBOSE,
+    )
