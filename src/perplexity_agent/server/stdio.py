@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
-import threading
 from typing import Any, cast
 
 from mcp.server.stdio import stdio_server
 
 from perplexity_agent.runtime import Runtime
+from perplexity_agent.server import stopping
 from perplexity_agent.server.handlers import mcp_server
 from perplexity_agent.server.wire import Wire
 
@@ -25,17 +24,7 @@ async def serve(runtime: Runtime) -> None:
         log.info(
             "Serving MCP on stdio, which is for a client to start. See --help for commands; Ctrl-C stops."
         )
-    wire, stop = Wire(), asyncio.Event()
-    loop = asyncio.get_running_loop()
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGTERM, signal.SIGINT):
-            if sys.platform == "win32":
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-            else:
-                loop.add_signal_handler(number, stop.set)
-    # A thread that is stuck, in a name lookup for instance, must not keep the process alive.
-    last_resort = threading.Timer(_LAST_MOMENT_S, os._exit, (0,))
-    last_resort.daemon = True
+    wire, stop, last_resort = Wire(), stopping.on_signal(), stopping.last_resort(_LAST_MOMENT_S)
     try:
         async with runtime:
             tasks = [
@@ -47,7 +36,7 @@ async def serve(runtime: Runtime) -> None:
                 task.cancel()
             await asyncio.gather(*pending, return_exceptions=True)
             done.pop().result()
-        await loop.shutdown_default_executor()
+        await asyncio.get_running_loop().shutdown_default_executor()
     finally:
         last_resort.cancel()
         wire.restore()
