@@ -34,6 +34,15 @@ class Desk:
         self._driver = driver
         self._clock = clock
         self._wait_s = wait_s
+        self._waits: set[asyncio.Timeout] = set()
+        self._dismissed = False
+
+    def dismiss(self) -> None:
+        """The process is stopping, so everyone who waits is answered now, with a job id."""
+        self._dismissed = True
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
 
     def running(self, owner: str) -> list[Job]:
         """The owner's unfinished jobs in this process."""
@@ -123,7 +132,7 @@ class Desk:
                 return {"job_id": job_id, **steps[EARLY_REPLY]}
             if OUTCOME in steps:
                 return await self._hand_over(record, steps[OUTCOME])
-            if self._clock.monotonic() >= until:
+            if self._dismissed or self._clock.monotonic() >= until:
                 if job:
                     await job.publish()
                 return {
@@ -137,14 +146,17 @@ class Desk:
 
     async def _attend(self, job: Job, caller: Caller, sink: Sink, until: float, *, calling: bool) -> None:
         seconds = None if until == math.inf else until - self._clock.monotonic()
+        self._waits.add(wait := asyncio.timeout(0 if self._dismissed else seconds))
         try:
             with job.attended(sink), suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
+                async with wait:
                     await (job.replied if calling else job.ended).wait()
         except asyncio.CancelledError:
             if calling:
                 self._driver.abandon(job, at_once=caller.person)
             raise
+        finally:
+            self._waits.remove(wait)
 
     async def _hand_over(self, record: JobRecord, outcome: Json) -> Json:
         record.received = True
