@@ -70,10 +70,14 @@ class Audit:
         }
         self._write("upstream_request", record)
 
-    def refusal(self, reason: str, owner: str | None = None, **facts: str | None) -> None:
+    def refusal(self, reason: str, owner: str | None = None, **facts: str | int | None) -> None:
         """A request that was turned away before it reached a tool."""
         if (rationed := self._rationed(owner or "")) is not None:
-            lines = {name: self._line(value) for name, value in facts.items() if value}
+            lines = {
+                name: self._line(value) if isinstance(value, str) else value
+                for name, value in facts.items()
+                if value
+            }
             self._write(
                 "refusal", {"id": os.urandom(8).hex(), "owner": owner, "outcome": reason, **lines, **rationed}
             )
@@ -126,6 +130,8 @@ class _AppendOnly:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._failing = False
+        self._torn = False
+        self._descriptor: int | None = None
         try:
             self._descriptor = self._open()
         except OSError as error:
@@ -136,10 +142,12 @@ class _AppendOnly:
 
     def append(self, line: str) -> None:
         try:
-            if self._rotated():
-                stale, self._descriptor = self._descriptor, self._open()
-                os.close(stale)
-            os.write(self._descriptor, f"{line}\n".encode())
+            if self._descriptor is None or self._rotated(self._descriptor):
+                self.close()
+                self._descriptor = self._open()
+            # A full disk can take half a line, which must not spoil the next one too.
+            data = b"\n" * self._torn + f"{line}\n".encode()
+            self._torn = os.write(self._descriptor, data) < len(data)
             self._failing = False
         except OSError as error:
             if not self._failing:
@@ -149,14 +157,16 @@ class _AppendOnly:
             self._failing = True
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
 
     def _open(self) -> int:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         return os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
 
-    def _rotated(self) -> bool:
+    def _rotated(self, descriptor: int) -> bool:
         try:
-            return not os.path.samestat(self._path.stat(), os.fstat(self._descriptor))
+            return not os.path.samestat(self._path.stat(), os.fstat(descriptor))
         except FileNotFoundError:
             return True
