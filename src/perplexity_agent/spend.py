@@ -80,7 +80,7 @@ class Budget:
     def _limits(self, caller: Caller, spent: Spent) -> list[_Limit]:
         limits = []
         if caller.budget_usd is not None:
-            fix = "The operator raises it with `perplexity-agent token add --budget`."
+            fix = "The operator raises it with `perplexity-agent token edit NAME --budget`."
             limits.append(_Limit("this token's daily budget", spent.by_owner, caller.budget_usd, fix))
         if self.daily_usd is not None:
             fix = "PERPLEXITY_DAILY_BUDGET_USD raises it."
