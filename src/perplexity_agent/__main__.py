@@ -34,6 +34,8 @@ def _only_serving(arguments: Sequence[str]) -> Options | None:
                 options.functions = registry
             case ["--transport", "stdio", *rest]:
                 options.transport = "stdio"
+            case ["--transport", "http", *rest]:
+                options.transport = "http"
             case _:
                 return None
     return None if "_PERPLEXITY_AGENT_COMPLETE" in os.environ else options

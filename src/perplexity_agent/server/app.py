@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from perplexity_agent import logs, net
 from perplexity_agent.runtime import Runtime
-from perplexity_agent.server import stdio
 from perplexity_agent.settings import Settings
 
 
@@ -17,10 +16,14 @@ class AgentServer:
 
     def run(self, transport: Literal["stdio", "http"] = "stdio") -> None:
         """Serve until the client, the parent process or a signal says to stop. A server runs once."""
-        if transport != "stdio":
+        if transport == "stdio":
+            from perplexity_agent.server.stdio import serve
+        elif transport == "http":
+            from perplexity_agent.server.http import serve
+        else:
             raise ValueError(f"transport must be 'stdio' or 'http', not {transport!r}")
         logs.install(self._runtime.settings.log_level, self._runtime.scrubber)
-        asyncio.run(stdio.serve(self._runtime))
+        asyncio.run(serve(self._runtime))
 
 
 def build_server(

@@ -1,0 +1,148 @@
+"""The HTTP server's sockets: how many may be open, and for how long without progress.
+
+uvicorn's own limits let anyone without a token hold every connection for ever, by sending nothing.
+"""
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import formatdate
+
+import h11
+from starlette.types import ASGIApp, Scope
+from uvicorn import Config
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
+
+from perplexity_agent.clock import Clock
+from perplexity_agent.server.bounds import Bounds
+from perplexity_agent.tools.audit import Audit
+
+
+class Connections:
+    def __init__(self, bounds: Bounds, audit: Audit, clock: Clock) -> None:
+        self.bounds = bounds
+        self.audit = audit
+        self.clock = clock
+        self.state = ServerState()
+        self.open: set[Connection] = set()
+        self.requests: Counter[str] = Counter()
+        """Those in progress, by the hash of their token."""
+
+    def config(self, app: ASGIApp) -> Config:
+        return Config(
+            app,
+            interface="asgi3",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",  # A stranger can cause warnings at will; the audit log rations them.
+            access_log=False,  # It would show a token that was put in the query string.
+            timeout_keep_alive=math.ceil(self.bounds.idle_s),
+            h11_max_incomplete_event_size=self.bounds.header_bytes,
+            reset_contextvars=True,
+        )
+
+    def admit(self, newcomer: "Connection") -> None:
+        """With no room left, the longest-waiting stranger goes, or else the longest idle."""
+        if len(self.open) >= self.bounds.connections:
+            idle = (connection for connection in self.open if not connection.token)
+            loser = min(idle, key=lambda each: (each.trusted, each.due_at), default=newcomer)
+            loser.drop("too_many_connections")
+            if loser is newcomer:
+                return
+        self.open.add(newcomer)
+
+    def sweep(self, live: Container[str]) -> None:
+        """Drop the connections that are overdue, and those that serve a token which is not `live`."""
+        self.state.default_headers = [(b"date", formatdate(self.clock.now(), usegmt=True).encode())]
+        now = self.clock.monotonic()
+        for connection in list(self.open):
+            if connection.token and connection.token not in live:
+                connection.drop("token_withdrawn")
+            elif now >= connection.due_at:
+                connection.drop("too_slow" if connection.token or not connection.cycle else None)
+
+    async def drain(self, seconds: float) -> None:
+        """Close each connection once its request is answered, and wait at most this long for all."""
+        for connection in list(self.open):
+            if not connection.transport.is_closing():
+                connection.shutdown()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.open:
+                    await asyncio.sleep(0.01)
+
+    async def aclose(self) -> None:
+        for connection in list(self.open):
+            connection.drop(None)
+        if self.state.tasks:
+            await asyncio.wait(self.state.tasks, timeout=0.5)
+
+
+class Connection(H11Protocol):
+    def __init__(self, config: Config, pool: Connections) -> None:
+        super().__init__(config, pool.state, app_state={"connection": self})
+        self.token = ""
+        """The hash of the token whose request is in progress."""
+        self.trusted = False
+        """It has shown a good token."""
+        self._owner: str | None = None
+        self._pool = pool
+        self._await_request()
+
+    @staticmethod
+    def of(scope: Scope) -> "Connection":
+        connection: Connection = scope["state"]["connection"]
+        return connection
+
+    @contextmanager
+    def serving(self, owner: str, token: str) -> Iterator[None]:
+        """Hold the connection for an authenticated request, whose body is still to come."""
+        self.token, self.trusted, self._owner = token, True, owner
+        self.due_at = self._pool.clock.monotonic() + self._pool.bounds.body_s
+        self._pool.requests[token] += 1
+        try:
+            yield
+        finally:
+            self._pool.requests[token] -= 1
+
+    def body_arrived(self) -> None:
+        self.due_at = math.inf
+
+    def drop(self, reason: str | None) -> None:
+        if reason:
+            self._record(reason)
+        self._pool.open.discard(self)
+        self.transport.abort()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._pool.admit(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._pool.open.discard(self)
+        self.app_state.clear()  # It refers to this object, which would wait for the garbage collector.
+        super().connection_lost(exc)
+
+    def on_response_complete(self) -> None:
+        self.token, self._owner = "", None
+        self._await_request()
+        super().on_response_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        self._record("malformed")
+        if self.conn.our_state is not h11.IDLE:
+            self.drop(None)  # The request has been handed on, and h11 would raise on a second reply.
+        else:
+            super().send_400_response(msg)
+
+    def _await_request(self) -> None:
+        bounds = self._pool.bounds
+        self.due_at = self._pool.clock.monotonic() + (bounds.idle_s if self.trusted else bounds.stranger_s)
+
+    def _record(self, reason: str) -> None:
+        self._pool.audit.refusal(reason, self._owner, peer=self.client[0] if self.client else None)

@@ -1,0 +1,160 @@
+"""The checks that every HTTP request passes before the SDK reads its body: size, host, token, share."""
+
+import re
+from dataclasses import dataclass, field
+from typing import cast
+
+from mcp_types import INVALID_REQUEST
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from perplexity_agent.calls import Caller
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.server.connections import Connection, Connections
+from perplexity_agent.server.handlers import Context
+from perplexity_agent.server.hosts import host_check
+from perplexity_agent.server.keyring import Holder, Keyring
+from perplexity_agent.server.sessions import Sessions, session_of
+from perplexity_agent.text.scrub import REDACTED
+
+PATH = "/mcp"
+_CHALLENGE = 'Bearer realm="perplexity-agent"'
+_SDK_REFUSALS = {404: "not_found", 413: "too_large"}
+# The scrubber does not know a token that has yet to authenticate.
+_LIKE_A_TOKEN = re.compile(r"[\w+/=~-]{32,}")
+
+
+@dataclass
+class _Refusal(Exception):
+    status: int
+    reason: str | None
+    """For the audit log. None if the request is an ordinary one."""
+    message: str
+    headers: dict[str, str] = field(default_factory=dict)
+
+    def response(self) -> JSONResponse:
+        error = {"code": INVALID_REQUEST, "message": self.message}
+        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, self.status, self.headers)
+
+
+def identify(context: Context) -> Caller:
+    """The caller that the gate let in."""
+    return cast(Caller, cast(Request, context.request).state.caller)
+
+
+class Gate:
+    """The ASGI application."""
+
+    def __init__(
+        self, runtime: Runtime, keyring: Keyring, sessions: Sessions, connections: Connections
+    ) -> None:
+        self._runtime = runtime
+        self._keyring = keyring
+        self._sessions = sessions
+        self._connections = connections
+        self._bounds = connections.bounds
+        self._host_check = host_check(runtime.settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        request.state.owner = None
+        if scope["path"] == "/healthz" and request.method in ("GET", "HEAD"):
+            # Before the Host check, since a probe uses whatever address it was given.
+            await JSONResponse({"status": "ok"})(scope, receive, send)
+            return
+        try:
+            await self._check_headers(request)
+            holder = self._authenticate(request)
+            self._check_request(request, holder)
+        except _Refusal as refusal:
+            if refusal.reason:
+                self._record(request, refusal.reason, refusal.status)
+            await refusal.response()(scope, receive, send)
+        else:
+            await self._serve(request, holder, receive, send)
+
+    async def _check_headers(self, request: Request) -> None:
+        scope, limit = request.scope, self._bounds.header_bytes
+        size = sum(len(name) + len(value) for name, value in scope["headers"])
+        if size + len(scope["raw_path"]) + len(scope["query_string"]) > limit:
+            raise _Refusal(431, "too_large", f"The headers are over {limit:,} bytes. Send fewer.")
+        if refused := await self._host_check.validate_request(request):
+            header = "Host" if refused.status_code == 421 else "Origin"
+            raise _Refusal(
+                refused.status_code,
+                f"bad_{header.lower()}",
+                f"This {header} is not accepted. The operator lists it in "
+                f"PERPLEXITY_HTTP_ALLOWED_{header.upper()}S.",
+            )
+        if scope["path"].removesuffix("/") != PATH:
+            raise _Refusal(404, "unknown_path", f"Nothing is here. MCP is served at {PATH}.")
+
+    def _authenticate(self, request: Request) -> Holder:
+        values = request.headers.getlist("authorization")
+        scheme, _, token = values[0].partition(" ") if len(values) == 1 else ("", "", "")
+        if scheme.lower() != "bearer" or not (token := token.strip()):
+            message = "Send a token, in one header: `Authorization: Bearer TOKEN`. The operator issues it."
+            raise _Refusal(401, "no_token", message, {"www-authenticate": _CHALLENGE})
+        if holder := self._keyring.holder(token):
+            request.state.owner = holder.name
+            self._runtime.scrubber.add(token)
+            if not holder.grant.expired(self._connections.clock.now()):
+                return holder
+        raise _Refusal(
+            401,
+            "expired_token" if holder else "bad_token",
+            "The token is wrong, has expired or was revoked. Ask the operator for another.",
+            {"www-authenticate": f'{_CHALLENGE}, error="invalid_token"'},
+        )
+
+    def _check_request(self, request: Request, holder: Holder) -> None:
+        bounds = self._bounds
+        if request.method not in ("POST", "DELETE"):
+            # Legacy clients ask for a GET stream, and go on without. Nothing would ever be sent on one.
+            reason = None if request.method == "GET" else "malformed"
+            raise _Refusal(405, reason, "Send MCP messages by POST.", {"allow": "POST, DELETE"})
+        if int(request.headers.get("content-length", 0)) > bounds.body_bytes:
+            raise _Refusal(413, "too_large", f"The request is over {bounds.body_bytes:,} bytes. Send less.")
+        if self._connections.requests[holder.grant.sha256] >= bounds.requests_per_token:
+            message = "Too many requests with this token are open. Wait for some."
+            raise _Refusal(429, "rate_limited", message, {"retry-after": "1"})
+
+    async def _serve(self, request: Request, holder: Holder, receive: Receive, send: Send) -> None:
+        connection, grant = Connection.of(request.scope), holder.grant
+        request.state.caller = Caller(
+            holder.name,
+            session_of(request.headers),
+            tools=grant.tools,
+            budget_usd=grant.budget_usd,
+            peer=_peer(request),
+        )
+
+        async def receiving() -> Message:
+            message = await receive()
+            if message["type"] == "http.request" and not message.get("more_body"):
+                connection.body_arrived()
+            return message
+
+        async def sending(message: Message) -> None:
+            # The SDK also answers 400 to a client that has hung up, which is how a modern one cancels.
+            if (status := message.get("status", 0)) >= 400 and connection in self._connections.open:
+                self._record(request, _SDK_REFUSALS.get(status, "malformed"), status)
+            await send(message)
+
+        with connection.serving(holder.name, grant.sha256):
+            await self._sessions.handle(grant.sha256, request.scope, receiving, sending)
+
+    def _record(self, request: Request, reason: str, status: int) -> None:
+        """The path and the query are left out: they are where a token is put by mistake."""
+        told = {
+            name: request.headers.get(name.replace("_", "-")) for name in ("host", "origin", "user_agent")
+        }
+        facts = {"peer": _peer(request), "method": request.method, **told}
+        masked = {name: _LIKE_A_TOKEN.sub(REDACTED, value[:400]) for name, value in facts.items() if value}
+        self._runtime.audit.refusal(reason, request.state.owner, status=status, **masked)
+
+
+def _peer(request: Request) -> str | None:
+    """Behind a proxy on loopback, uvicorn has taken it from `X-Forwarded-For`, so it is cut to size."""
+    return request.client.host[:45] if request.client else None

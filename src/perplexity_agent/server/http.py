@@ -1,0 +1,111 @@
+"""Serves MCP over Streamable HTTP until a signal arrives, then drains."""
+
+import asyncio
+import errno
+import ipaddress
+import logging
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from perplexity_agent.errors import SettingsError
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.server import stopping
+from perplexity_agent.server.bounds import Bounds
+from perplexity_agent.server.connections import Connection, Connections
+from perplexity_agent.server.gate import PATH, Gate, identify
+from perplexity_agent.server.handlers import mcp_server
+from perplexity_agent.server.hosts import in_url
+from perplexity_agent.server.keyring import Keyring
+from perplexity_agent.server.sessions import Sessions
+from perplexity_agent.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_SWEEP_S = 0.25
+_BACKLOG = 512
+_LAST_MOMENT_S = 9.5
+
+
+async def serve(runtime: Runtime) -> None:
+    stop, last_resort = stopping.on_signal(), stopping.last_resort(_LAST_MOMENT_S)
+    bounds = Bounds.of(runtime.settings)
+    _allow_open_files(4 * bounds.connections)
+    try:
+        async with runtime, listening(runtime, bounds):
+            await stop.wait()
+            last_resort.start()
+            log.info("Stopping. Open calls have %g s to finish; their jobs stay collectable.", bounds.drain_s)
+        await asyncio.get_running_loop().shutdown_default_executor()
+    finally:
+        last_resort.cancel()
+
+
+@asynccontextmanager
+async def listening(runtime: Runtime, bounds: Bounds) -> AsyncIterator[str]:
+    """Serve on an open runtime, and give the endpoint's URL. Leaving drains."""
+    clock = runtime.services.clock
+    keyring = Keyring(runtime.settings, clock)
+    sessions = Sessions(mcp_server(runtime, identify), bounds)
+    connections = Connections(bounds, runtime.audit, clock)
+    config = connections.config(Gate(runtime, keyring, sessions, connections))
+    listener = await _bind(runtime.settings, lambda: Connection(config, connections))
+    async with sessions.running():
+        sweeper = asyncio.create_task(_sweep_for_ever(keyring, connections, sessions))
+        try:
+            await listener.start_serving()
+            yield _announce(listener)
+        finally:
+            listener.close()
+            await connections.drain(bounds.drain_s)
+            runtime.services.desk.dismiss()
+            await connections.drain(bounds.last_replies_s)
+            sweeper.cancel()
+            await connections.aclose()
+
+
+async def _bind(settings: Settings, connection: Callable[[], Connection]) -> asyncio.Server:
+    host, port = settings.http_host, settings.http_port
+    try:
+        return await asyncio.get_running_loop().create_server(
+            connection, host, port, backlog=_BACKLOG, start_serving=False
+        )
+    except (OSError, UnicodeError) as error:
+        cause, setting = {
+            errno.EADDRINUSE: ("the port is in use", "PORT"),
+            errno.EACCES: ("this user may not use the port", "PORT"),
+        }.get(getattr(error, "errno", 0), ("it is not an address of this machine", "HOST"))
+        raise SettingsError(
+            f"Cannot listen on {in_url(host)}:{port}: {cause}. Change PERPLEXITY_HTTP_{setting}."
+        ) from None
+
+
+def _announce(listener: asyncio.Server) -> str:
+    addresses = [each.getsockname()[:2] for each in listener.sockets]
+    urls = [f"http://{in_url(host)}:{port}{PATH}" for host, port in addresses]
+    log.info("Serving MCP at %s", " and ".join(urls))
+    if not all(ipaddress.ip_address(host).is_loopback for host, _ in addresses):
+        log.warning(
+            "Listening beyond loopback without TLS: tokens and queries cross the network in the clear. "
+            "Put a TLS proxy in front, and list its name in PERPLEXITY_HTTP_ALLOWED_HOSTS."
+        )
+    return urls[0]
+
+
+async def _sweep_for_ever(keyring: Keyring, connections: Connections, sessions: Sessions) -> None:
+    while True:
+        live = keyring.live()
+        connections.sweep(live)
+        await sessions.sweep(live)
+        await asyncio.sleep(_SWEEP_S)
+
+
+def _allow_open_files(wanted: int) -> None:
+    """The usual soft limit, 256 or 1024, would be reached before the bound on connections."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))

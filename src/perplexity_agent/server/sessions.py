@@ -1,0 +1,99 @@
+"""The SDK's Streamable HTTP endpoint, with its legacy sessions bound to a token and bounded for each."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Container
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from mcp.server import Server
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
+
+from perplexity_agent.server.bounds import Bounds
+
+# It warns of each foreign session, by its id and without limit. The audit log has the refusal.
+logging.getLogger(StreamableHTTPSessionManager.__module__).setLevel(logging.ERROR)
+
+
+def session_of(headers: Headers) -> str:
+    """The session that the SDK verifies before any handler runs. It ignores a modern request's."""
+    version = headers.get(MCP_PROTOCOL_VERSION_HEADER)
+    legacy = version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
+    return headers.get(MCP_SESSION_ID_HEADER, "") if legacy else ""
+
+
+class Sessions:
+    """Tokens are given by their hashes.
+
+    Many clients never end a session. So a token at its limit loses its stalest one, and is not locked out.
+    """
+
+    def __init__(self, server: Server[Any], bounds: Bounds) -> None:
+        self._limit = bounds.sessions_per_token
+        self._manager = StreamableHTTPSessionManager(
+            server,
+            session_idle_timeout=bounds.session_idle_s,
+            max_request_body_size=bounds.body_bytes,
+            max_sessions=None,  # A shared limit would let one token shut out the others.
+        )
+        self._held: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """Each token's sessions, the least recently used first."""
+        self._busy: Counter[str] = Counter()
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._manager.run()
+
+    async def handle(self, token: str, scope: Scope, receive: Receive, send: Send) -> None:
+        held, session = self._held[token], session_of(Headers(scope=scope))
+
+        async def noting(message: Message) -> None:
+            if message["type"] == "http.response.start" and message["status"] < 400:
+                used = session or Headers(raw=message.get("headers", [])).get(MCP_SESSION_ID_HEADER, "")
+                held.pop(used, None)
+                if used and scope["method"] != "DELETE":
+                    held[used] = None
+                while len(held) > self._limit:
+                    await self._end(token, min(held, key=lambda each: each in self._busy or each == used))
+            await send(message)
+
+        own = session if session in held else ""
+        self._busy[own] += 1
+        try:
+            await self._manager.handle_request(_as_holder(token, scope), receive, noting)
+        finally:
+            self._busy[own] -= 1
+            if not self._busy[own]:
+                del self._busy[own]
+
+    async def sweep(self, live: Container[str]) -> None:
+        """End the sessions of tokens that are not `live`, which also cancels their calls."""
+        for token in [token for token in self._held if token not in live]:
+            while held := self._held[token]:
+                await self._end(token, next(iter(held)))
+            del self._held[token]
+
+    async def _end(self, token: str, session: str) -> None:
+        """The SDK ends a session only on its client's request, so make that request."""
+
+        async def receive() -> Message:
+            return {"type": "http.request"}
+
+        async def send(_: Message) -> None:
+            pass
+
+        del self._held[token][session]
+        headers = [(MCP_SESSION_ID_HEADER.encode(), session.encode())]
+        scope = {"type": "http", "method": "DELETE", "headers": headers}
+        await self._manager.handle_request(_as_holder(token, scope), receive, send)
+
+
+def _as_holder(token: str, scope: Scope) -> Scope:
+    """The SDK binds a session to the user who opened it, and tells anyone else that it does not exist."""
+    return {**scope, "user": AuthenticatedUser(AccessToken(token="", client_id=token, scopes=[]))}
