@@ -5,9 +5,10 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 from perplexity_agent.errors import SettingsError
 
@@ -15,6 +16,7 @@ from perplexity_agent.errors import SettingsError
 if TYPE_CHECKING:
     from perplexity_agent.agent.functions import Handler
     from perplexity_agent.runtime import Runtime
+    from perplexity_agent.settings import Settings
 
 
 @dataclass
@@ -24,21 +26,31 @@ class Options:
     demo: bool = False
     transport: Literal["stdio", "http"] = "stdio"
 
-    @contextmanager
-    def runtime(self, *, needs_key: bool = True) -> Iterator["Runtime"]:
-        """A runtime that is still to be entered with `async with`."""
-        from perplexity_agent.runtime import Runtime
+    def as_arguments(self) -> list[str]:
+        """What gives a stdio server these options, in whichever folder it starts."""
+        env_file = ["--env-file", str(Path(self.env_file).expanduser().absolute())] if self.env_file else []
+        return env_file + (["--functions", self.functions] if self.functions else []) + ["--demo"] * self.demo
+
+    def runtime(self, *, needs_key: bool = True, **overrides: Any) -> AbstractContextManager["Runtime"]:
+        """A runtime that is still to be entered with `async with`. Keywords override settings."""
         from perplexity_agent.settings import Settings
 
-        settings, functions = Settings.load(self.env_file), self._registry()
+        settings = Settings.load(self.env_file, **overrides)
+        if needs_key and not self.demo:
+            settings.key()
+        return self.runtime_on(settings)
+
+    @contextmanager
+    def runtime_on(self, settings: "Settings") -> Iterator["Runtime"]:
+        from perplexity_agent.runtime import Runtime
+
+        functions = self._registry()
         if self.demo:
             from perplexity_agent.testing.demo import demo_runtime
 
             with demo_runtime(settings, functions) as runtime:
                 yield runtime
         else:
-            if needs_key:
-                settings.key()
             yield Runtime(settings, functions=functions)
 
     def _registry(self) -> "Mapping[str, Handler] | None":
@@ -68,4 +80,6 @@ def serve(options: Options) -> None:
 
         gc.freeze()
         gc.enable()
+        if options.transport == "stdio" and sys.stdin and sys.stdin.isatty():
+            print("Waiting for an MCP client on stdin. For the commands, see --help.", file=sys.stderr)
         AgentServer(runtime).run(options.transport)

@@ -28,6 +28,7 @@ SECTIONS = {
     "Manage": {
         "jobs": "List, collect or cancel slow calls",
         "usage": "Show the spend by day, tool and owner",
+        "token": "Add, list or revoke the tokens of the HTTP server",
         "completion": "Print the script that completes commands in your shell",
     },
 }
@@ -62,7 +63,7 @@ def main(context: click.Context, transport: str | None) -> None:
         options.transport = "http" if transport == "http" else "stdio"
         serve(options)
     elif transport:
-        raise click.UsageError(f"--transport is for serving: leave it out, or {context.invoked_subcommand}.")
+        raise click.UsageError("--transport is for serving, so it cannot go with a command.")
 
 
 def run() -> None:

@@ -72,8 +72,8 @@ class Commands(click.Group):
             _leave(WRONG_USE, str(error))
         except Error as error:
             _leave(FAILED, error.message)
-        except (KeyboardInterrupt, click.Abort):
-            _leave(INTERRUPTED, "Cancelled.")
+        except (KeyboardInterrupt, click.Abort) as interruption:
+            _leave(INTERRUPTED, str(interruption) or "Cancelled.")
         except BrokenPipeError:
             # Python flushes stdout again as it exits, and would complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

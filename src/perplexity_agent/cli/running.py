@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from perplexity_agent import logs
 from perplexity_agent.launch import Options
@@ -15,14 +15,16 @@ T = TypeVar("T")
 _CANCEL_PATIENCE_S = 10
 
 
-def run_on(options: Options, work: Callable[["Runtime"], Awaitable[T]], *, needs_key: bool = True) -> T:
+def run_on(
+    options: Options, work: Callable[["Runtime"], Awaitable[T]], *, needs_key: bool = True, **settings: Any
+) -> T:
     """Ctrl-C cancels `work`, lets it stop what it began upstream, and raises `KeyboardInterrupt`."""
 
     async def entered(runtime: "Runtime") -> T:
         async with runtime:
             return await work(runtime)
 
-    with options.runtime(needs_key=needs_key) as runtime:
+    with options.runtime(needs_key=needs_key, **settings) as runtime:
         level = runtime.settings.log_level
         # At `info` the log is the audit trail, which is for a server's operator.
         logs.install("warning" if level == "info" else level, runtime.scrubber)

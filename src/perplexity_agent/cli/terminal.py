@@ -11,6 +11,7 @@ _THEME = Theme(
         "accent": "cyan",
         "quiet": "dim",
         "heading": "bold",
+        "quote": "dim italic",
     }
 )
 

@@ -20,6 +20,7 @@ from perplexity_agent.text.clean import clean, shorten
 
 _MAX_FILE_BYTES = 1_048_576
 _KEYS = {"api_key", "api_key_file"}
+_SETS_KEY = re.compile(rf"\s*(export\s+)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
 _SECRETS = {"api_key", "http_auth_token", "base_url"}
 
 
@@ -41,18 +42,28 @@ def config_file() -> Path:
     return config_dir() / "config.env"
 
 
-def load(env_file: str | Path | None = None, flags: Mapping[str, Any] | None = None) -> Loaded:
+def config_with_key(key: str) -> str:
+    """The text for `config_file` that sets this key, and keeps all else that is in it."""
+    text = _text(config_file(), "The settings file") if config_file().exists() else ""
+    kept = [line for line in text.splitlines() if not _SETS_KEY.match(line)]
+    return "\n".join([*kept, f"{PREFIX}API_KEY={key}\n"])
+
+
+def load(
+    env_file: str | Path | None = None, flags: Mapping[str, Any] | None = None, *, ambient: bool = True
+) -> Loaded:
+    """Without `ambient`, the environment and `./.env` are left out, as they are for a client's server."""
     warnings: list[str] = []
     layers: list[tuple[str, Mapping[str, Any]]] = [
         ("the command line", {name: value for name, value in (flags or {}).items() if value is not None}),
-        ("the environment", _known(os.environ, "the environment", warnings)),
+        ("the environment", _known(os.environ if ambient else {}, "the environment", warnings)),
     ]
     paths = [Path(env_file).expanduser()] if env_file else []
     if config_file().exists():
         paths.append(config_file())
     layers += [(str(path), _read(path, warnings)) for path in paths]
     local = Path(".env")
-    if os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
+    if ambient and os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
         keyed = any(_has_key(values) for _, values in layers)
         layers.append(("./.env", _read_local(local, keyed, warnings)))
 

@@ -1,0 +1,106 @@
+"""`perplexity-agent demo`."""
+
+import asyncio
+import os
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import click
+
+from perplexity_agent import __version__
+from perplexity_agent.cli.views import answer, hits, report
+from perplexity_agent.cli.views.notes import GOOD, counted, show_simulated, show_sources
+from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.errors import Error
+from perplexity_agent.text.jsontext import Json, loads
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+_QUERY = "Lumen Bay tidal station"
+_QUESTION = "Did the tidal turbines harm seals or wading birds?"
+_TOPIC = "What does tidal electricity cost, against offshore wind?"
+_NEXT = {
+    "login": "save your Perplexity API key",
+    "install claude-code": "or cursor, codex, vscode, hermes…",
+    "verify report.md": "check any report's links, with no key",
+}
+
+
+@click.command()
+def demo() -> None:
+    """Start the real server on a simulator, and as an MCP client run a search, an answer and a report.
+
+    It needs no key and no network, and leaves nothing behind.
+
+    \b
+    Example:
+      perplexity-agent demo
+    """
+    screen = Screen()
+    screen.line((f"perplexity-agent {__version__}", "heading"), (" · a tour of the MCP server", "quiet"))
+    show_simulated(screen, True)
+    with TemporaryDirectory() as folder:
+        asyncio.run(_tour(screen, folder))
+    _rule(screen, "Next")
+    for command, purpose in _NEXT.items():
+        lead = f"perplexity-agent {command:<{max(map(len, _NEXT))}}  "
+        screen.line((purpose, "quiet"), lead=(lead, "accent"), wrap=False)
+
+
+async def _tour(screen: Screen, folder: str) -> None:
+    from perplexity_agent.cli.connection import connect
+
+    # The user's own settings, such as a list of tools or a budget, must not change the tour.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PERPLEXITY_")}
+    async with connect(["--demo"], environment | {"XDG_CONFIG_HOME": folder}, folder) as client:
+        tools = (await client.list_tools()).tools
+        screen.line(
+            f"Started the real server over stdio. It offers {counted(len(tools), 'tool')}.", lead=GOOD
+        )
+
+        _step(screen, "1 · Search", "perplexity_search", _QUERY)
+        hits.show(screen, await _call(client, "perplexity_search", query=_QUERY, max_results=2))
+
+        _step(screen, "2 · Ask", "sonar_ask", _QUESTION)
+        answer.show(screen, await _call(client, "sonar_ask", question=_QUESTION))
+
+        _step(screen, "3 · Research, with every claim checked", "deep_research", _TOPIC)
+        _show_check(
+            screen, await _call(client, "deep_research", question=_TOPIC, max_results_per_subquestion=3)
+        )
+
+
+async def _call(client: "Client", tool: str, **arguments: object) -> Json:
+    reply = await client.call_tool(tool, arguments)
+    result: Json = loads("".join(block.text for block in reply.content if block.type == "text"))
+    if reply.is_error:
+        raise Error.from_json(result["error"])
+    return result
+
+
+def _show_check(screen: Screen, result: Json) -> None:
+    claims = report.claims_of(result)
+    screen.markdown(result["report"]["answer"])
+    screen.heading("Claims")
+    report.show_claims(screen, claims)
+    show_sources(screen, result["sources"])
+    screen.gap()
+    screen.line((report.conclusion(claims), "heading"))
+    if not result["validation_report"]["all_urls_known"]:
+        screen.line(
+            "The simulated model invented a citation, as real ones do, and the server caught it: no search "
+            "had returned that page. Each quote above is one that the server found in the cited source."
+        )
+
+
+def _step(screen: Screen, title: str, tool: str, subject: str) -> None:
+    _rule(screen, title)
+    screen.line((subject, "quote"), lead=(f"{tool}  ", "accent"))
+    screen.gap()
+
+
+def _rule(screen: Screen, title: str) -> None:
+    screen.gap()
+    rest = "─" * (screen.width - len(title) - 4)
+    screen.line(("── ", "quiet"), (title, "heading"), (f" {rest}", "quiet"), wrap=False)

@@ -1,0 +1,192 @@
+"""The free checks of one machine's set-up."""
+
+import asyncio
+import os
+import platform
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import SecretStr
+
+from perplexity_agent import __version__, clients, net, settings
+from perplexity_agent.calls import PERSON
+from perplexity_agent.cli.connection import connect
+from perplexity_agent.cli.views.notes import at_home, counted, masked
+from perplexity_agent.clients import CLIENTS, Config, Unusable
+from perplexity_agent.clients.keys import key_problem
+from perplexity_agent.errors import Error, SettingsError
+from perplexity_agent.launch import Options
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.settings import PREFIX, Loaded
+from perplexity_agent.spend import dollars
+from perplexity_agent.text.jsontext import Json
+
+_PATIENCE_S = 15
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    level: Literal["ok", "note", "warning", "failure"]
+    text: str
+    fix: str = ""
+
+    @classmethod
+    def of(cls, topic: str, error: Exception) -> Self:
+        """Our errors already name their fix."""
+        return cls(topic, "failure", at_home(str(error)))
+
+
+def findings(options: Options) -> Iterator[Finding]:
+    yield Finding("Version", "note", versions())
+    try:
+        loaded = settings.load(options.env_file)
+        yield from _settings(loaded)
+        quick = {"max_retries": 0, "timeout": min(loaded.settings.timeout, _PATIENCE_S)}
+        with options.runtime_on(loaded.settings.model_copy(update=quick)) as runtime:
+            key, network = _key(runtime, loaded), _network(runtime)
+            yield from (key, network)
+            usable = key.level == network.level == "ok"
+            yield from asyncio.run(_gateways(runtime, ask_api=usable))
+    except SettingsError as error:
+        yield Finding.of("Settings", error)
+    else:
+        yield asyncio.run(_handshake(options, simulated=not usable))
+    yield from list(_clients()) or [
+        Finding("Clients", "note", "None is registered.", "Run `perplexity-agent install CLIENT`.")
+    ]
+
+
+def versions() -> str:
+    return f"perplexity-agent {__version__}, Python {platform.python_version()}, {platform.system()}"
+
+
+def _settings(loaded: Loaded) -> Iterator[Finding]:
+    for name, origin in loaded.origins.items():
+        value = _shown(getattr(loaded.settings, name))
+        yield Finding("Settings", "ok", at_home(f"{PREFIX}{name.upper()}={value}, from {origin}"))
+    if not loaded.origins:
+        yield Finding("Settings", "ok", "All are at their defaults.")
+    yield from (Finding("Settings", "warning", at_home(warning)) for warning in loaded.warnings)
+    config = settings.config_file()
+    if os.name == "posix" and config.exists() and config.stat().st_mode & 0o077:
+        yield Finding(
+            "Settings", "warning", f"Other users can read {at_home(config)}.", "Run `chmod 600` on it."
+        )
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return masked(value.get_secret_value())
+    if isinstance(value, tuple):
+        return ",".join(value) or "none"
+    return "no limit" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _key(runtime: Runtime, loaded: Loaded) -> Finding:
+    try:
+        key = runtime.settings.key()
+    except SettingsError as error:
+        return Finding.of("Key", error)
+    origin = loaded.origins.get("api_key") or loaded.settings.api_key_file
+    return Finding(
+        "Key", "ok", at_home(f"{masked(key)}, from {'the simulator' if runtime.simulated else origin}")
+    )
+
+
+def _network(runtime: Runtime) -> Finding:
+    url = runtime.settings.base_url
+    try:
+        proxy = None if runtime.simulated else net.proxy_for(url)
+        net.tls_context()
+    except SettingsError as error:
+        return Finding.of("Network", error)
+    route = f"through the proxy {proxy.partition('://')[2].rpartition('@')[2]}" if proxy else "with no proxy"
+    trusted = os.environ.get("SSL_CERT_FILE") or "the system's certificates"
+    tls = f"TLS trusts {at_home(trusted)}" if url.startswith("https") else "no TLS on loopback"
+    return Finding("Network", "ok", f"{url}, {route}; {tls}")
+
+
+async def _gateways(runtime: Runtime, *, ask_api: bool) -> list[Finding]:
+    async with runtime:
+        return [*(await _api(runtime) if ask_api else ()), *await _store(runtime)]
+
+
+async def _api(runtime: Runtime) -> list[Finding]:
+    try:
+        models = await runtime.services.client.models()
+    except Error as error:
+        return [Finding.of("API", error)]
+    found = [Finding("API", "ok", f"The key is accepted, and {counted(len(models), 'model')} are on offer.")]
+    if (model := runtime.settings.synthesis_model) not in models:
+        fix = f"Reports will use a fallback. Set {PREFIX}SYNTHESIS_MODEL to one that is."
+        found.append(Finding("API", "warning", f"{model} is not among them.", fix))
+    return found
+
+
+async def _store(runtime: Runtime) -> list[Finding]:
+    try:
+        async with runtime.database.transaction() as db:
+            # Only a write shows that a file is read-only.
+            db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]}")
+        spent = (await runtime.services.budget.today(PERSON)).by_all
+    except Error as error:
+        return [Finding.of("Store", error)]
+    place = at_home(runtime.database.path)
+    return [Finding("Store", "ok", place), _budget(spent, runtime.settings.daily_budget_usd)]
+
+
+def _budget(spent: float, allowed: float | None) -> Finding:
+    if allowed is None:
+        return Finding("Budget", "note", f"{dollars(spent)} is spent today, and there is no daily limit.")
+    text = f"{dollars(spent)} of {dollars(allowed)} is spent today."
+    if spent < allowed:
+        return Finding("Budget", "ok", text)
+    return Finding("Budget", "failure", text, f"Wait until 00:00 UTC, or raise {PREFIX}DAILY_BUDGET_USD.")
+
+
+async def _handshake(options: Options, *, simulated: bool) -> Finding:
+    """A server with no key would only say so again, so then the simulator stands in."""
+    started = time.monotonic()
+    try:
+        async with connect([*options.as_arguments(), *["--demo"] * simulated], os.environ) as client:
+            tools, seconds = (await client.list_tools()).tools, time.monotonic() - started
+    except Error as error:
+        return Finding(
+            "Server", "failure", error.message, "Run `perplexity-agent` alone to see all that it says."
+        )
+    how = " with --demo" * simulated
+    return Finding(
+        "Server",
+        "ok",
+        f"It started{how} in {seconds:.1f} s, and offers {counted(len(tools), 'tool')} on stdio.",
+    )
+
+
+def _clients() -> Iterator[Finding]:
+    for name, client in CLIENTS.items():
+        try:
+            config = Config.read(client)
+        except Unusable as error:
+            yield Finding("Clients", "warning", at_home(error.message), f"Fix it if you use {client.title}.")
+            continue
+        for entry in filter(clients.is_ours, config.servers.values()):
+            yield _registration(name, config.path, entry)
+
+
+def _registration(name: str, path: Path, entry: Json) -> Finding:
+    title, command = CLIENTS[name].title, str(entry.get("command"))
+    again = f"Run `perplexity-agent install {name}`."
+    if not shutil.which(command):
+        return Finding("Clients", "failure", f"{title} starts {at_home(command)}, which is not there.", again)
+    if problem := key_problem(entry):
+        return Finding("Clients", "failure", f"{title} will not find a key.", problem)
+    if not Path(command).is_absolute():
+        return Finding("Clients", "warning", f"{title} looks for {command} on its own PATH.", again)
+    if "--demo" in (entry.get("args") or ()):
+        return Finding("Clients", "warning", f"{title} gets simulated results.", again)
+    return Finding("Clients", "ok", f"{title}, in {at_home(path)}")

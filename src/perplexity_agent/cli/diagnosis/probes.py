@@ -1,0 +1,171 @@
+"""Small paid calls, each of which tests something that this product assumes of the API."""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from perplexity_agent.calls import PERSON, Progress, Sink
+from perplexity_agent.cli.diagnosis.checkup import versions
+from perplexity_agent.cli.views.export import as_code
+from perplexity_agent.errors import Error, RateLimited
+from perplexity_agent.perplexity.requests import STRING, closed_object
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.settings import Settings
+from perplexity_agent.spend import dollars
+from perplexity_agent.text.jsontext import Json, member, string
+
+_TOPIC = "How well do heat pumps work in cold weather?"
+_LONG_TASK = "Compare ten national field trials of heat pumps, reading the report of each."
+
+
+class Inconclusive(Error):
+    pass
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    result: Literal["ok", "inconclusive", "FAILED"]
+    seconds: float
+    detail: str
+
+
+@dataclass(frozen=True)
+class Report:
+    target: str
+    outcomes: list[Outcome]
+    cost_usd: float
+
+    def as_markdown(self) -> str:
+        rows = [
+            f"| {each.name} | {each.result} | {each.seconds:.1f} s | {as_code(each.detail)} |"
+            for each in self.outcomes
+        ]
+        return "\n".join(
+            [
+                "### perplexity-agent doctor --live\n",
+                f"- {versions()}",
+                f"- Run on {datetime.now(UTC):%Y-%m-%d} against {self.target}",
+                f"- Booked: {dollars(self.cost_usd)}, which counts a cancelled run at its estimate\n",
+                "| Check | Result | Time | What was seen |",
+                "|---|---|---|---|",
+                *rows,
+            ]
+        )
+
+
+async def run_all(runtime: Runtime, sink: Sink) -> Report:
+    budget, clock = runtime.services.budget, runtime.services.clock
+    before, outcomes = await budget.today(PERSON), []
+    for name, probe in PROBES.items():
+        sink(Progress(name))
+        started = clock.monotonic()
+        result: Literal["ok", "inconclusive", "FAILED"]
+        try:
+            result, detail = "ok", await probe(runtime)
+        except Error as error:
+            result, detail = "inconclusive" if isinstance(error, Inconclusive) else "FAILED", error.message
+        outcomes.append(Outcome(name, result, clock.monotonic() - started, runtime.scrubber.text(detail)))
+    return Report(_target(runtime), outcomes, max((await budget.today(PERSON)).by_all - before.by_all, 0))
+
+
+def _target(runtime: Runtime) -> str:
+    if runtime.simulated:
+        return "the simulator: these results are simulated"
+    usual = runtime.settings.base_url == Settings().base_url
+    return "the Perplexity API" if usual else "a custom PERPLEXITY_BASE_URL"
+
+
+async def _call(runtime: Runtime, tool: str, **arguments: Any) -> Json:
+    try:
+        return (await runtime.pipeline.call(tool, arguments, PERSON)).unwrap()
+    except RateLimited as error:
+        raise Inconclusive(error.message) from None
+
+
+def _expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Error(otherwise)
+
+
+async def _search(runtime: Runtime) -> str:
+    hits = (await _call(runtime, "perplexity_search", query=_TOPIC, max_results=3))["results"]
+    _expect(0 < len(hits) <= 3, f"{len(hits)} results, where 1 to 3 were asked for")
+    _expect(any(hit.get("snippet") for hit in hits), "no result has a snippet")
+    return f"{len(hits)} results, with snippets"
+
+
+async def _answer(runtime: Runtime) -> str:
+    result = await _call(runtime, "sonar_ask", question=_TOPIC)
+    text = result["choices"][0]["message"]["content"]
+    _expect("[?]" not in text, "a citation matches no search result")
+    _expect("[1]" in text, "the answer cites nothing")
+    _expect(not member(result, "usage", "cost", "estimated"), "no cost was reported")
+    return f"{result['model']} cited {len(result['citations'])} of its results, and the cost was reported"
+
+
+async def _stream(runtime: Runtime) -> str:
+    result = await _call(runtime, "responses_create", input=_TOPIC, stream=True)
+    kinds = [event["type"] for event in result["events"]]
+    for kind in ("response.created", "response.output_text.delta", "response.completed"):
+        _expect(kind in kinds, f"no {kind} among {', '.join(dict.fromkeys(kinds)) or 'no events'}")
+    return f"{len(kinds)} events, from created to completed"
+
+
+async def _structured(runtime: Runtime) -> str:
+    form = {"type": "json_schema", "json_schema": {"name": "reply", "schema": closed_object(answer=STRING)}}
+    result = await _call(runtime, "responses_create", input=_TOPIC, response_format=form)
+    try:
+        reply = json.loads(result["output_text"])
+    except ValueError:
+        raise Error("the reply is not JSON") from None
+    _expect(string(reply, "answer"), "the reply does not follow the schema")
+    return "the reply follows the schema"
+
+
+async def _background(runtime: Runtime) -> str:
+    queued = await _call(runtime, "responses_create", input=_TOPIC, background=True)
+    _expect("job_id" in queued, f"the run was {queued.get('status')} at once, not queued")
+    result = await _call(runtime, "job_wait", job_id=queued["job_id"])
+    _expect(result.get("status") == "completed", f"the run ended as {result.get('status')}")
+    return f"{queued.get('status')}, then completed"
+
+
+async def _cancel(runtime: Runtime) -> str:
+    queued = await _call(
+        runtime, "responses_create", input=_LONG_TASK, effort="low", max_output_tokens=2000, background=True
+    )
+    _expect("job_id" in queued, f"the run was {queued.get('status')} at once, not queued")
+    await _call(runtime, "job_cancel", job_id=queued["job_id"])
+    for _ in range(20):  # Cancelling is asynchronous.
+        if (run := await runtime.services.client.retrieve(queued["id"])).finished:
+            break
+        await runtime.services.clock.sleep(1)
+    if run.status in ("completed", "incomplete"):
+        raise Inconclusive("the run finished before it could be cancelled")
+    _expect(run.status == "cancelled", f"the run is {run.status}, not cancelled")
+    return "the run is cancelled upstream"
+
+
+async def _synthesis(runtime: Runtime) -> str:
+    model = runtime.settings.synthesis_model
+    result = await _call(runtime, "deep_research", question=_TOPIC, num_subquestions=1)
+    for warning in result.get("warnings", ()):
+        _expect(model not in warning, warning)
+    claims = result["report"]["claims"]
+    quoted = sum(bool(claim["evidence"]) for claim in claims)
+    _expect(quoted, f"none of the {len(claims)} claims that {model} wrote has a quote from its source")
+    return f"{model} wrote {len(claims)} claims, {quoted} with a quote from the source"
+
+
+PROBES: dict[str, Callable[[Runtime], Awaitable[str]]] = {
+    "search": _search,
+    "answer": _answer,
+    "stream": _stream,
+    "structured output": _structured,
+    "background run": _background,
+    "cancel": _cancel,
+    "synthesis model": _synthesis,
+}

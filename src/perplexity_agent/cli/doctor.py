@@ -1,0 +1,75 @@
+"""`perplexity-agent doctor`."""
+
+import sys
+
+import click
+
+from perplexity_agent.cli import terminal
+from perplexity_agent.cli.group import FAILED
+from perplexity_agent.cli.running import run_on
+from perplexity_agent.cli.views.activity import Activity
+from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, counted, show_simulated
+from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.errors import Error
+from perplexity_agent.launch import Options
+
+_MARKS = {"ok": GOOD, "note": ("· ", "quiet"), "warning": DOUBT, "failure": BAD}
+_TOPIC_WIDTH = 10
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Also try the API's paid routes, for a few cents. It asks first.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.pass_obj
+def doctor(options: Options, live: bool, yes: bool) -> None:
+    """Check the settings, key, network, store, clients and server, and say how to fix what is wrong.
+
+    It costs nothing without --live, and shows no secret. The exit status is 1 if a check fails.
+
+    \b
+    Examples:
+      perplexity-agent doctor
+      perplexity-agent doctor --live > report.md
+    """
+    # With --live, stdout is the report alone, which names none of the user's paths.
+    failures = _examine(options, Screen(terminal.stderr() if live else None))
+    if live and failures & {"Settings", "Key", "Network", "API", "Store"}:
+        raise Error("The live checks were not run. Fix the failures above first.")
+    if live:
+        failures |= _try_live(options, yes)
+    if failures:
+        sys.exit(FAILED)
+
+
+def _examine(options: Options, screen: Screen) -> set[str]:
+    """Show each finding as it is made. Returns the topics that failed."""
+    from perplexity_agent.cli.diagnosis.checkup import findings
+
+    show_simulated(screen, options.demo)
+    failed, topic = [], None
+    for finding in findings(options):
+        mark, style = _MARKS[finding.level]
+        label, topic = "" if finding.topic == topic else finding.topic, finding.topic
+        screen.line(finding.text, lead=[(label.ljust(_TOPIC_WIDTH), "heading"), (mark, style)])
+        if finding.fix:
+            screen.line((finding.fix, style), lead=" " * (_TOPIC_WIDTH + len(mark)))
+        failed += [finding.topic] * (finding.level == "failure")
+    screen.gap()
+    screen.line((f"{counted(len(failed), 'problem')} to fix.", "bad") if failed else ("All is well.", "good"))
+    return set(failed)
+
+
+def _try_live(options: Options, agreed: bool) -> set[str]:
+    from perplexity_agent.cli.diagnosis import probes
+
+    price = "nothing, since they are simulated" if options.demo else "a few cents"
+    click.echo(f"\nThe live checks make {len(probes.PROBES)} small paid calls, which cost {price}.", err=True)
+    if not (agreed or sys.stdin.isatty()):
+        raise click.UsageError("There is no terminal to ask on. Pass --yes to agree to the cost.")
+    if not (agreed or click.confirm("Go ahead?", err=True)):
+        click.echo("Nothing was sent.", err=True)
+        return set()
+    with Activity() as activity:
+        report = run_on(options, lambda runtime: probes.run_all(runtime, activity), tools="all")
+    Screen().verbatim(report.as_markdown())
+    return {outcome.name for outcome in report.outcomes if outcome.result == "FAILED"}

@@ -1,0 +1,132 @@
+"""`perplexity-agent jobs`."""
+
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from perplexity_agent.calls import LOCAL
+from perplexity_agent.cli import parameters, views
+from perplexity_agent.cli.calling import perform
+from perplexity_agent.cli.running import run_on
+from perplexity_agent.cli.views.notes import DOUBT, GOOD, counted
+from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.errors import NotFound
+from perplexity_agent.launch import Options
+from perplexity_agent.text.clean import shorten
+from perplexity_agent.text.jsontext import Json
+
+if TYPE_CHECKING:
+    from perplexity_agent.store.jobs import JobRecord
+
+_SHORT_ID = len("job_") + 8
+_STYLES = {"running": "accent", "done": "good", "failed": "bad", "interrupted": "bad", "cancelled": "quiet"}
+_OUTCOMES = {
+    "cancelled": (GOOD, "Cancelled. What it had used is still billed."),
+    "cancelling": (DOUBT, "The process that runs it has been asked to stop. `jobs` will show when it has."),
+    "completed": (DOUBT, "It had already finished. `jobs wait` has its result."),
+    "failed": (DOUBT, "It had already failed. `jobs wait` has the reason."),
+}
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
+@parameters.as_json
+@click.pass_context
+def jobs(context: click.Context, as_json: bool) -> None:
+    """List, collect or cancel the paid calls of the last 7 days, your MCP clients' included.
+
+    \b
+    Examples:
+      perplexity-agent jobs
+      perplexity-agent jobs wait job_3f9a1c2e
+      perplexity-agent jobs cancel job_3f9a1c2e
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(list_jobs, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@jobs.command("list")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1, 100_000), default=20, show_default=True, help="How many."
+)
+@parameters.as_json
+@click.pass_obj
+def list_jobs(options: Options, limit: int, as_json: bool) -> None:
+    """List the newest jobs. This is the default."""
+    listed = [_described(record) for record in _recent(options, limit)]
+    label = {"simulated": True} if options.demo else {}
+    views.present({"jobs": listed, **label}, None if as_json else _show_list)
+
+
+@jobs.command()
+@click.argument("job_id")
+@parameters.as_json
+@click.pass_obj
+def wait(options: Options, job_id: str, as_json: bool) -> None:
+    """Wait for a job, and show its result. The start of JOB_ID will do."""
+    record = _find(options, job_id)
+    result = perform(options, "job_wait", {"job_id": record.id}, as_json=as_json)
+    views.present(result, None if as_json else views.BY_TOOL.get(record.tool))
+
+
+@jobs.command()
+@click.argument("job_id")
+@parameters.as_json
+@click.pass_obj
+def cancel(options: Options, job_id: str, as_json: bool) -> None:
+    """Stop a job, at Perplexity too. The start of JOB_ID will do."""
+    result = perform(options, "job_cancel", {"job_id": _find(options, job_id).id}, as_json=as_json)
+    views.present(result, None if as_json else _show_outcome)
+
+
+def _recent(options: Options, limit: int) -> "list[JobRecord]":
+    return run_on(options, lambda runtime: runtime.services.desk.recent(LOCAL, limit), needs_key=False)
+
+
+def _find(options: Options, start: str) -> "JobRecord":
+    prefix = "job_" + start.strip().removeprefix("job_")
+    found = [record for record in _recent(options, limit=-1) if record.id.startswith(prefix)]
+    if len(found) > 1:
+        raise click.UsageError(f"{counted(len(found), 'job')} start with {prefix}. Give more of the id.")
+    if not found:
+        raise NotFound(
+            f"There is no job {shorten(start, 60)}. `perplexity-agent jobs` lists the last 7 days'."
+        )
+    return found[0]
+
+
+def _described(record: "JobRecord") -> Json:
+    unattended = record.state == "running" and record.lease_until < time.time()
+    return {
+        "job_id": record.id,
+        "tool": record.tool,
+        "state": record.state,
+        "progress": "no process is following it; `jobs wait` takes it up" if unattended else record.progress,
+        "label": record.label,
+        "created_at": datetime.fromtimestamp(record.created_at, UTC).isoformat(timespec="seconds"),
+    }
+
+
+def _show_list(screen: Screen, result: Json) -> None:
+    if not result["jobs"]:
+        screen.line("No jobs in the last 7 days. Each answer and report is one.")
+    widths = {name: max((len(job[name]) for job in result["jobs"]), default=0) for name in ("state", "tool")}
+    for job in result["jobs"]:
+        name = job["job_id"][: _SHORT_ID if screen.is_terminal else None] + "  "
+        started = f"{datetime.fromisoformat(job['created_at']).astimezone():%b %d %H:%M}  "
+        state, tool = (job[column].ljust(width + 2) for column, width in widths.items())
+        room = max(screen.width - len(name + started + state + tool), 12)
+        label = shorten(job["label"], room) if screen.is_terminal else job["label"]
+        screen.line(
+            name, (started, "quiet"), (state, _STYLES[job["state"]]), (tool, "quiet"), label, wrap=False
+        )
+        if job["state"] == "running" and screen.is_terminal:
+            screen.line((job["progress"], "quiet"), lead=" " * len(name))
+
+
+def _show_outcome(screen: Screen, result: Json) -> None:
+    mark, sentence = _OUTCOMES[result["status"]]
+    screen.line(sentence, lead=mark)

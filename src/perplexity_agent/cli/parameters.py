@@ -1,0 +1,48 @@
+"""The arguments and options that several commands take."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from perplexity_agent.text import files
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+domains = click.option(
+    "-d",
+    "--domain",
+    "search_domain_filter",
+    multiple=True,
+    callback=lambda _, __, values: ",".join(values) or None,
+    metavar="DOMAIN",
+    help="Search only here, or with a leading - not here. Repeatable.",
+)
+recency = click.option(
+    "--recency",
+    "search_recency_filter",
+    type=click.Choice(["hour", "day", "week", "month", "year"], case_sensitive=False),
+    help="Only pages from the last such period.",
+)
+checker = click.option(
+    "--checker",
+    type=click.Choice(["lexical", "model"], case_sensitive=False),
+    help="Who judges the claims: local rules, which are free (the default), or a paid model.",
+)
+
+
+def words(name: str) -> Callable[[F], F]:
+    """Text that needs no quotes, or `-` for stdin."""
+
+    def joined(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str:
+        return read_stdin() if given == ("-",) else " ".join(given)
+
+    return click.argument(name, nargs=-1, required=True, callback=joined, metavar=name.upper())
+
+
+def read_stdin() -> str:
+    if click.get_current_context().resilient_parsing:  # Completing a command line must not wait for input.
+        return ""
+    return files.decode(sys.stdin.buffer.read()).strip()

@@ -1,0 +1,71 @@
+"""`perplexity-agent research`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from perplexity_agent.cli import parameters, terminal, views
+from perplexity_agent.cli.calling import from_options, perform
+from perplexity_agent.cli.saving import save
+from perplexity_agent.cli.views.export import as_markdown
+from perplexity_agent.cli.views.notes import GOOD
+from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.launch import Options
+
+
+def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    """Checked before anything is paid for."""
+    if path and not (path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK))):
+        raise click.BadParameter(f"{path.parent} is not a folder that you can write to.")
+    return path
+
+
+@click.command()
+@parameters.words("question")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path),
+    callback=_writable,
+    help="Also write the report as Markdown; - prints only that.",
+)
+@click.option("-n", "--searches", "num_subquestions", type=int, metavar="N", help="1 to 8.  [default: 4]")
+@click.option(
+    "--subquestion", "subquestions", multiple=True, metavar="TEXT", help="Your own search. Repeatable."
+)
+@click.option("--plan", "use_model_decomposition", is_flag=True, help="Let a model plan the searches.")
+@click.option("--rounds", type=int, metavar="N", help="Up to 3; each searches what is still open.")
+@click.option("--read-pages", type=int, metavar="N", help="Read up to 8 of the best sources in full.")
+@click.option("-m", "--model", metavar="MODEL", help="Who writes: sonar-pro, sonar or provider/model.")
+@parameters.checker
+@parameters.domains
+@parameters.recency
+@parameters.as_json
+@click.pass_obj
+def research(options: Options, /, output: Path | None, as_json: bool, **values: Any) -> None:
+    """Write a report from several searches, and check each claim against the source that it cites.
+
+    QUESTION may be - for stdin. A round costs about $0.03.
+
+    \b
+    Examples:
+      perplexity-agent research --demo "Is the Lumen Bay tidal station worth its cost?"
+      perplexity-agent research "Do heat pumps work in the cold?" --rounds 2 -o report.md
+    """
+    only_markdown = str(output) == "-"
+    if only_markdown and as_json:
+        raise click.UsageError("--json and -o - both want stdout. Keep one, or give -o a file.")
+    result = perform(options, "deep_research", from_options("deep_research", values), as_json=as_json)
+    if only_markdown:
+        Screen().verbatim(as_markdown(result))
+        return
+    # The report is paid for, so neither a full disk nor a closed pipe may cost both copies.
+    try:
+        if output:
+            save(output, as_markdown(result).encode())
+    finally:
+        views.present(result, None if as_json else views.BY_TOOL["deep_research"])
+    if output:
+        Screen(terminal.stderr()).line(f"Saved as {output}", lead=GOOD, wrap=False)

@@ -1,0 +1,67 @@
+"""A running call, on stderr: a live view on a terminal, and a line for each step in a pipe."""
+
+from typing import Self
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.segment import Segment
+from rich.spinner import Spinner
+from rich.text import Text
+
+from perplexity_agent.calls import Delta, Event
+from perplexity_agent.cli import terminal
+from perplexity_agent.cli.views.notes import GOOD
+from perplexity_agent.cli.views.screen import Screen
+
+_STEPS_SHOWN = 6
+
+
+class Activity:
+    """An event sink, and a context manager that leaves the terminal as it found it."""
+
+    def __init__(self, *, streams: bool = False) -> None:
+        """With `streams`, the answer is shown as it is written."""
+        self._screen = Screen(terminal.stderr())
+        self._streams = streams
+        self._steps = ["starting"]
+        self._text = ""
+        self._spinner = Spinner("dots", style="accent")
+        self._live = Live(
+            self, console=self._screen.console, transient=True, redirect_stdout=False, refresh_per_second=12
+        )
+
+    def __enter__(self) -> Self:
+        if self._screen.console.is_interactive:
+            self._live.start(refresh=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Delta):
+            self._text += event.text if self._streams else ""
+        elif event.message not in ("starting", self._steps[-1]):
+            done = self._steps[:-1] if _replaces(event.message, self._steps[-1]) else self._steps
+            self._steps = [*done, event.message][-_STEPS_SHOWN:]
+            if not self._live.is_started:
+                self._screen.line(event.message)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        *done, current = self._steps
+        if self._text:
+            from perplexity_agent.cli.views.markdown import SafeMarkdown
+
+            rows = console.render_lines(SafeMarkdown(self._text), options.update(width=self._screen.width))
+            # Only what is still in the window can be erased for the final text.
+            for row in rows[-max(console.height - 3, 1) :]:
+                yield from [*row, Segment.line()]
+        else:
+            yield from (Text.assemble(GOOD, (step, "quiet")) for step in done)
+        self._spinner.update(text=Text.assemble(current, ("  Ctrl-C cancels", "quiet")))
+        yield self._spinner
+
+
+def _replaces(step: str, earlier: str) -> bool:
+    """Whether a step only counts further, as "searched 2 of 4" does."""
+    return earlier == "starting" or step.split()[:1] == earlier.split()[:1]

@@ -1,0 +1,27 @@
+"""Whether a server that a client starts would find a key. It sees neither our shell nor our `./.env`."""
+
+from contextlib import suppress
+from itertools import pairwise
+
+from perplexity_agent import settings
+from perplexity_agent.errors import SettingsError
+from perplexity_agent.text.jsontext import Json, string
+
+
+def key_problem(entry: Json) -> str | None:
+    """What to do about it, or None if all is well."""
+    arguments = [str(each) for each in entry.get("args") or ()]
+    passed = ("PERPLEXITY_API_KEY", "PERPLEXITY_API_KEY_FILE")
+    if "--demo" in arguments or any(
+        string(entry, "env", name) or name in entry.get("env_vars", ()) for name in passed
+    ):
+        return None
+    env_file = dict(pairwise(arguments)).get("--env-file")
+    try:
+        saved = settings.load(env_file, ambient=False).settings
+    except SettingsError as error:
+        return str(error)
+    with suppress(SettingsError):
+        saved.key()
+        return None
+    return "Run `perplexity-agent login` to save one."
