@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import unquote
 
 from perplexity_agent.text.clean import clean, split_unfinished
 from perplexity_agent.text.jsontext import MAX_DEPTH
@@ -33,8 +34,8 @@ class Scrubber:
         return text
 
     def holds_secret(self, text: str) -> bool:
-        text = clean(text)
-        return self.redact(text) != text
+        """Also when it is percent-encoded, as it could be in a URL."""
+        return any(self.redact(plain) != plain for plain in map(clean, {text, unquote(text)}))
 
     def text(self, text: str) -> str:
         return self.redact(clean(text))

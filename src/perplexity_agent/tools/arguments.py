@@ -56,6 +56,10 @@ class Arguments(BaseModel):
         schema = cls.model_json_schema()
         return {**_flatten(schema, schema.get("$defs", {})), "additionalProperties": False}
 
+    def to_json(self) -> Json:
+        """One spelling for every way of sending the same arguments. `parse` reads it back."""
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
     def response_ids(self) -> list[str]:
         """The upstream ids among the arguments, which the caller must own."""
         return [

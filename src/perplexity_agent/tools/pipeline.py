@@ -116,7 +116,9 @@ class Pipeline:
             raise problem(catalog.no_such_tool(self._services.scrubber.text(name), self.offered(caller)))
         tool = catalog.TOOLS[name]
         self._screen(arguments)
-        return tool, tool.arguments.parse({} if arguments is None else arguments)
+        given = tool.arguments.parse({} if arguments is None else arguments)
+        self._screen(given.to_json())  # Again, since decoding JSON text may have brought more to light.
+        return tool, given
 
     def _screen(self, arguments: Any) -> None:
         try:
@@ -163,8 +165,7 @@ class Pipeline:
 
     async def _as_job(self, tool: Tool[Any], given: Arguments, call: Call) -> Json:
         services, caller = self._services, call.caller
-        arguments = given.model_dump(by_alias=True, exclude_defaults=True)
-        self._screen(arguments)  # Again, since decoding JSON text may have brought more to light.
+        arguments = given.to_json()
         # A job that may read private pages is never shared with a caller who may not.
         rights = caller.person and services.settings.fetch_allow_private
         fingerprint = digest(dumps([caller.owner, rights, tool.name, arguments]))
