@@ -25,7 +25,10 @@ class FastClock(Clock):
         self.slept.append(seconds)
         wake_at = self.monotonic() + seconds
         await asyncio.sleep(min(seconds, 0.005))
-        self._skipped += max(wake_at - self.monotonic(), 0)
+        self.skip(max(wake_at - self.monotonic(), 0))
+
+    def skip(self, seconds):
+        self._skipped += seconds
 
     def advance(self, seconds):
         self._advanced += seconds

@@ -77,6 +77,9 @@ def _report(data: Json) -> Json:
     sources, question = objects(data.get("sources")), string(data, "question")
     texts = [string(source, "text") for source in sources]
     chosen = best_sentences(question, texts, 4)
+    # The part of the question that the best sentence leaves out gets the second place.
+    rest = [word for term, word in terms(question).items() if chosen and term not in terms(chosen[0][1])]
+    chosen = list(dict.fromkeys([*chosen[:1], *best_sentences(" ".join(rest), texts, 1), *chosen]))[:4]
     unanswered = [word for term, word in terms(question).items() if term not in terms(" ".join(texts))]
     # What the sources leave open is asked again about whatever new name they brought up.
     names = (

@@ -1,0 +1,124 @@
+import asyncio
+import sqlite3
+import stat
+import threading
+from contextlib import closing
+
+import pytest
+
+from perplexity_agent.errors import NotFound
+from perplexity_agent.store.migrations import MIGRATIONS
+from perplexity_agent.store.offloads import Offloads
+from perplexity_agent.testing import Script
+
+
+@pytest.fixture
+def path(basics):
+    return basics["store_path"]
+
+
+def run_sql(path, *statements):
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        return [db.execute(statement).fetchall() for statement in statements][-1]
+
+
+async def a_used_store(start):
+    product = await start()
+    await product.call("sonar_ask", question="tidal")
+    await product.runtime.__aexit__()
+
+
+async def impatiently(product, call):
+    """Await a call while the clock races, so that every wait for a lock runs out at once."""
+    task = asyncio.ensure_future(call)
+    while not (await asyncio.wait([task], timeout=0.01))[0]:
+        product.clock.skip(1)
+    return task.result()
+
+
+async def test_the_store_is_private_and_made_on_first_use(start, path):
+    product = await start()
+    assert not path.exists()
+    await product.call("sonar_ask", question="tidal")
+    assert {stat.S_IMODE(each.stat().st_mode) for each in path.parent.glob("store.db*")} == {0o600}
+    assert run_sql(path, "PRAGMA user_version") == [(len(MIGRATIONS),)]
+
+
+def overwrite(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 4096)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: run_sql(path, "PRAGMA user_version = 999"), "newer than this version"),
+        (lambda path: run_sql(path, "PRAGMA application_id = 1"), "another program's database"),
+        (lambda path: overwrite(path, 0), "damaged"),
+        (lambda path: overwrite(path, 8192), "damaged"),
+    ],
+)
+async def test_a_file_that_is_not_ours_to_use_is_refused_and_left_alone(
+    spoil, cause, perplexity, start, path
+):
+    await a_used_store(start)
+    spoil(path)
+    before, product = path.read_bytes(), await start()
+    for tool, arguments in [
+        ("perplexity_search", {"query": "q"}),
+        ("sonar_ask", {"question": "q"}),
+        ("retrieve", {"key": "k"}),
+    ]:
+        error = await product.error(tool, **arguments)
+        assert (error["code"], cause in error["message"]) == ("storage", True)
+    assert cause in (await product.call("server_metrics"))["warnings"][0]
+    assert (path.read_bytes(), len(perplexity.requests)) == (before, 1)
+
+
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("query_only = 1", "read-only"), ("max_page_count = 1", "disk is full")]
+)
+async def test_nothing_paid_is_sent_if_the_store_cannot_be_written(pragma, cause, perplexity, product):
+    await product.runtime.database.query(f"PRAGMA {pragma}")
+    assert cause in (await product.error("responses_create", input="q" * 100_000))["message"]
+    assert perplexity.requests == []
+
+
+async def test_a_folder_that_cannot_be_made_is_named(start, tmp_path):
+    (tmp_path / "file").touch()
+    product = await start(store_path=tmp_path / "file" / "store.db")
+    assert "PERPLEXITY_STORE_PATH" in (await product.error("perplexity_search", query="q"))["message"]
+
+
+async def test_a_lock_blocks_no_other_call_and_is_given_up_on(perplexity, product, path):
+    await product.spent()
+    with closing(sqlite3.connect(path, isolation_level=None)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        search = asyncio.create_task(product.error("perplexity_search", query="q"))
+        await asyncio.sleep(0.05)
+        assert (await product.spent(), search.done()) == (0, False)
+        assert "locked by another process" in (await impatiently(product, search))["message"]
+    assert perplexity.requests == []
+    await product.call("perplexity_search", query="q")
+
+
+async def test_a_paid_result_is_returned_though_the_store_fails_and_is_saved_later(perplexity, start):
+    product, finish = await start(max_tool_output_chars=2000), threading.Event()
+    perplexity.script("create", Script(until=finish, text="Paid for. " * 300))
+    job_id = (await product.call("responses_create", input="tidal", background=True))["job_id"]
+    await product.runtime.database.query("PRAGMA query_only = 1")
+    finish.set()
+    result = await product.call("job_wait", job_id=job_id)
+    assert result["output_text"].startswith("Paid for.")
+    assert ("retrieve_key" in result, "could not be kept" in result["warnings"][0]) == (False, True)
+    await product.runtime.database.query("PRAGMA query_only = 0")
+    assert (await (await start()).call("job_wait", job_id=job_id))["output_text"] == "Paid for. " * 300
+
+
+async def test_the_oldest_offloads_make_room(product):
+    offloads = Offloads(product.runtime.database, max_bytes=3500)
+    keys = [await offloads.put("local", {"text": "x" * 1000}) for _ in range(5)]
+    assert [len(await offloads.get("local", key)) for key in keys[2:]] == [1011] * 3
+    with pytest.raises(NotFound):
+        await offloads.get("local", keys[1])
