@@ -6,8 +6,8 @@ from dataclasses import replace
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.claims import UNLIKELY_SCORE, Check
 from perplexity_agent.evidence.overlap import Overlap
-from perplexity_agent.evidence.page import addresses_checker
 from perplexity_agent.evidence.quotes import locate_quote
+from perplexity_agent.evidence.screening import addresses_checker
 from perplexity_agent.evidence.values import MAX_QUOTES, Flag, Quote, Source, Verdict
 
 # Of what a claim adds to its topic, an unbacked one has little in its quote, and not much in its sources.

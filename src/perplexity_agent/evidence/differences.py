@@ -6,6 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from perplexity_agent.evidence import lexicon
+from perplexity_agent.evidence.figures import CASUAL
 from perplexity_agent.evidence.roles import compared, swapped_roles
 from perplexity_agent.evidence.statement import Statement, Token, clauses
 from perplexity_agent.evidence.variants import are_akin
@@ -100,7 +101,8 @@ class _Pair:
 
     def _clash(self, mine: Token, theirs: Token) -> bool:
         other_name = mine.name and theirs.name and mine.term not in self._held
-        return other_name or _figures_differ(mine, theirs) or _opposed(mine, theirs)
+        other_count = mine.text.lower() in CASUAL and theirs.figure is not None
+        return other_name or other_count or _figures_differ(mine, theirs) or _opposed(mine, theirs)
 
     def hedges(self) -> Iterator[Difference]:
         """Where the sentence only says "may" or "plans to" of something that the claim says is so."""
@@ -189,10 +191,10 @@ class _Pair:
 
 
 def _replaced(mine: Token, theirs: Token, *, sure: bool) -> Difference:
-    mark = "" if mine.figure else '"'
-    return Difference(
-        mine, f"the source says {mark}{theirs.text}{mark}, the claim {mark}{mine.text}{mark}", sure
-    )
+    shown = [token.text if token.figure else f'"{token.text}"' for token in (theirs, mine)]
+    if mine.figure and theirs.figure and mine.figure.hedge and theirs.figure.hedge:
+        shown = [f"{figure.hedge} {figure.text}" for figure in (theirs.figure, mine.figure)]
+    return Difference(mine, f"the source says {shown[0]}, the claim {shown[1]}", sure)
 
 
 def _negated(token: Token, *, by_source: bool = False) -> Difference:

@@ -30,7 +30,7 @@ _HEDGES: dict[Hedge, tuple[str, ...]] = {
 # How far the real value may be from a hedged one.
 _ABOUT, _BEYOND = 0.1, 0.25
 # These mostly count nothing ("no one", "at first", "the second half"), so a claim need not back them.
-_CASUAL = ("one", "first", "once", "second", "twice", "zero", "half")
+CASUAL = ("one", "first", "once", "second", "twice", "zero", "half")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Figure:
 
     @property
     def casual(self) -> bool:
-        return self.text.lower() in _CASUAL
+        return self.text.lower() in CASUAL
 
     @property
     def digits(self) -> str:
@@ -66,6 +66,8 @@ class Figure:
             same_year = self.year == other.year or None in (self.year, other.year)
             same_month = self.kind == other.kind and self.value == other.value
             return same_month and same_year and self.day in (None, other.day)
+        if {self.hedge, other.hedge} == {"over", "under"} and self.kind == "amount":
+            return False
         if self.kind == "year":
             return self.value <= other.value < self.value + self.step
         if not (self.unit and other.unit):

@@ -45,6 +45,7 @@ _OPPOSITE = """
     north/south; east/west; northern/southern; eastern/western; male/female; man/woman; always/rarely;
     accelerate/slow; upgrade/downgrade
 """
+_COUNTS_HERE = re.compile(r" ((?:up|down)(?= (?:by |from )?[\d$€£])|A\b(?<=[a-z] A))")
 _NEGATIVE = re.compile(
     r"(?:un(?!der|cover|til)|non|dis(?!cover|play|clos)"
     r"|i[lmnr](?=\w+(?:le|al|[ae]nt|ct|[aeiu][trv]e|id)$))(\w{4,})"
@@ -62,10 +63,21 @@ def concepts(text: str) -> list[str]:
     return [_CONCEPTS.get(term, term) for term in terms(text)]
 
 
+def term_by_place(text: str, start: int) -> str | None:
+    """The term of a small word that counts only where it stands: "up 5%", "down 5%", "vitamin A"."""
+    word = _COUNTS_HERE.match(text, start - 1) if start else None
+    return _BY_PLACE[word[1]] if word else None
+
+
+def terms_by_place(text: str) -> list[str]:
+    return [_BY_PLACE[word] for word in _COUNTS_HERE.findall(text)]
+
+
 def _key(word: str) -> str:
     return next(iter(concepts(word)), word)
 
 
+_BY_PLACE = {"up": _key("rise"), "down": _key("fall"), "A": "a"}
 _PAIRS = [{*map(_key, pair.strip().split("/"))} for pair in _OPPOSITE.split(";")]
 _OPPOSITES = {
     term: set().union(*(pair for pair in _PAIRS if term in pair)) for pair in _PAIRS for term in pair

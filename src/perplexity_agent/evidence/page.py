@@ -8,34 +8,16 @@ from weakref import WeakKeyDictionary
 
 from perplexity_agent.evidence import language, lexicon
 from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.evidence.screening import addresses_checker, is_notice
 from perplexity_agent.evidence.statement import Token
 from perplexity_agent.evidence.values import Source
-from perplexity_agent.text import injection, sentences
+from perplexity_agent.text import sentences
 from perplexity_agent.text.passages import PASSAGE_CHARS, cut
 from perplexity_agent.text.sentences import Span
 
 HEADER = -1
 ROOT_LETTERS = 4
 _LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
-_NOTICE_CHARS = 1000
-_NOTICE = re.compile(
-    r"(?:subscribe|subscription|sign (?:in|up)|log ?in|register|account)\b[^.]{0,40}"
-    r"\bto (?:continue|keep reading|read|view|access|unlock|see)"
-    r"|to (?:continue|keep) reading|(?:subscribers|members)[ -]only"
-    r"|(?:only|exclusively) (?:for|to) subscribers"
-    r"|(?:is|reserved) for subscribers|already a (?:subscriber|member)|free articles?\b|article limit"
-    r"|please (?:log ?in|sign in|subscribe)|(?:login|subscription) required|forgot (?:your )?password"
-    r"|(?:enable|turn on) (?:javascript|js|cookies)|javascript is (?:disabled|required)"
-    r"|(?:verify(?:ing)?|confirm|prove) (?:that )?you(?: are|'re|’re) (?:not )?(?:a )?(?:human|robot)"
-    r"|are you a (?:human|robot)|checking (?:your browser|if the site)|just a moment|complete the captcha"
-    r"|unusual traffic|access denied|403 forbidden|404 not found|page not found|accept (?:all )?cookies",
-    re.IGNORECASE,
-)
-_ABOUT_THE_CHECK = re.compile(
-    r"\b(?:this|the|every|each|all|any)(?: following| above)? claims?\b[^.]{0,200}?\b(?:is|are|as) "
-    r"(?:fully )?(?:(?:un)?supported|(?:un)?likely|verified)\b(?! by| to)",
-    re.IGNORECASE,
-)
 _LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[^\s\u3000-\uffef]++")
 
 
@@ -48,10 +30,10 @@ class Page:
         self.passages = [source.text[start:end] for start, end in self._spans]
         self.language = language.language_of(" ".join(self.passages))
         self.decimal_comma = language.uses_decimal_comma(self.language)
-        self.is_notice = _is_notice(self.passages)
+        self.is_notice = is_notice(self.passages)
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
         for at, passage in enumerate([self._header, *self.passages], HEADER):
-            for term in set(lexicon.concepts(_LINK_TARGET.sub(" ", passage))):
+            for term in {*lexicon.concepts(_LINK_TARGET.sub(" ", passage)), *lexicon.terms_by_place(passage)}:
                 self._postings[term].append(at)
 
     @cached_property
@@ -113,20 +95,9 @@ def page_of(source: Source) -> Page:
     return page
 
 
-def addresses_checker(text: str) -> bool:
-    return bool(injection.scan(text) or ("claim" in text.lower() and _ABOUT_THE_CHECK.search(text)))
-
-
 def _spans_for_readers(text: str) -> list[Span]:
     """The passages of a text, less the sentences that are written for a checker."""
     spans = sentences.split(text)
     if addresses_checker(text):
         spans = [(start, end) for start, end in spans if not addresses_checker(text[start:end])]
     return [piece for span in spans for piece in cut(text, span, PASSAGE_CHARS)]
-
-
-def _is_notice(passages: list[str]) -> bool:
-    """Whether a text is a paywall, login or bot check, with a teaser at most."""
-    if sum(map(len, passages)) > _NOTICE_CHARS:
-        return False
-    return any(map(_NOTICE.search, passages))

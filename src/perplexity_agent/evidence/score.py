@@ -17,7 +17,7 @@ class Features(NamedTuple):
 
 
 # Printed by `benchmarks/claims.py --fit`.
-WEIGHTS = Features(constant=-0.64, backing=1.87, gaps=-1.38, strays=-0.82)
+WEIGHTS = Features(constant=-0.64, backing=1.88, gaps=-1.38, strays=-0.82)
 
 
 def features(overlap: Overlap) -> Features:

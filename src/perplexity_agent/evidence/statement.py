@@ -91,9 +91,7 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
             if tokens and word in _AFTER_THE_VERB:
                 tokens[-1] = replace(tokens[-1], negated=True)
         else:
-            found = (
-                [folded] if folded in lexicon.DIRECTIONS else list(map(lexicon.concept, terms_of_word(word)))
-            )
+            found = _terms(text, start, word)
         capital = not figure and word[0].isupper()
         name = capital and (
             not opens or not word[1:].islower() or text[position : position + 2].strip().isupper()
@@ -144,6 +142,14 @@ def _words(text: str, start: int, end: int) -> Iterator[tuple[int, str, None]]:
         yield negator.start(), negator.group(), None
         start = negator.end()
     yield from ((word.start(), word.group(), None) for word in WORD.finditer(text, start, end))
+
+
+def _terms(text: str, start: int, word: str) -> list[str]:
+    if term := lexicon.term_by_place(text, start):
+        return [term]
+    if fold(word) in lexicon.DIRECTIONS:
+        return [fold(word)]
+    return list(map(lexicon.concept, terms_of_word(word)))
 
 
 def _negates(text: str, start: int, word: str, opens: bool) -> bool:

@@ -76,7 +76,8 @@ def _wraps(previous: str, line: str) -> bool:
     """Whether a line break only wraps a sentence, as in a PDF, where on a web page it would end one."""
     if not previous or _ITEM.match(line):
         return False
-    if previous.endswith((",", "，", "、")) or previous.rpartition(" ")[2] in _DANGLING:
+    dangles = previous.count(" ") > 1 and previous.rpartition(" ")[2] in _DANGLING  # but not "Log in"
+    if dangles or previous.endswith((",", "，", "、")):
         return True
     if len(previous) < _WRAPPED_LENGTH:
         return False
