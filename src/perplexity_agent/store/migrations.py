@@ -34,4 +34,42 @@ MIGRATIONS: list[tuple[str, ...]] = [
             owner TEXT NOT NULL, session TEXT NOT NULL, body TEXT NOT NULL)""",
         "CREATE INDEX snapshots_by_session ON snapshots (owner, session)",
     ),
+    # 2: Spaces with their tabs, messages and monitors, and the full-text index over them.
+    (
+        """CREATE TABLE spaces (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, folded TEXT NOT NULL UNIQUE,
+            visit INTEGER NOT NULL)""",
+        "CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        """CREATE TABLE tabs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            space_id INTEGER NOT NULL REFERENCES spaces ON DELETE CASCADE, address TEXT NOT NULL,
+            kind TEXT NOT NULL, url TEXT NOT NULL, title TEXT NOT NULL, flagged INTEGER NOT NULL,
+            group_name TEXT NOT NULL DEFAULT '', visit INTEGER NOT NULL, UNIQUE (space_id, address))""",
+        """CREATE TABLE tab_bodies (
+            tab_id INTEGER PRIMARY KEY REFERENCES tabs ON DELETE CASCADE,
+            details TEXT NOT NULL, text TEXT NOT NULL)""",
+        """CREATE TABLE messages (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            space_id INTEGER NOT NULL REFERENCES spaces ON DELETE CASCADE,
+            role TEXT NOT NULL, created_at REAL NOT NULL, text TEXT NOT NULL, details TEXT NOT NULL)""",
+        "CREATE INDEX messages_by_space ON messages (space_id, id)",
+        "CREATE INDEX alerts ON messages (id) WHERE role = 'alert'",
+        """CREATE TABLE passages (
+            id INTEGER PRIMARY KEY, space_id INTEGER NOT NULL,
+            tab_id INTEGER REFERENCES tabs ON DELETE CASCADE,
+            message_id INTEGER REFERENCES messages ON DELETE CASCADE,
+            title TEXT NOT NULL, url TEXT NOT NULL, text TEXT NOT NULL)""",
+        "CREATE INDEX passages_by_tab ON passages (tab_id)",
+        "CREATE INDEX passages_by_message ON passages (message_id)",
+        "CREATE VIRTUAL TABLE passage_terms USING fts5 (terms, tokenize = 'ascii')",
+        """CREATE TRIGGER passage_deleted AFTER DELETE ON passages
+            BEGIN DELETE FROM passage_terms WHERE rowid = old.id; END""",
+        """CREATE TABLE monitors (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            space_id INTEGER NOT NULL REFERENCES spaces ON DELETE CASCADE,
+            kind TEXT NOT NULL, target TEXT NOT NULL, interval_s INTEGER NOT NULL, due_at REAL NOT NULL,
+            state TEXT NOT NULL DEFAULT 'new', problem TEXT NOT NULL DEFAULT '',
+            failures INTEGER NOT NULL DEFAULT 0, lease_until REAL NOT NULL DEFAULT 0, baseline TEXT,
+            UNIQUE (space_id, kind, target))""",
+    ),
 ]
