@@ -1,6 +1,7 @@
 """The pretend model. It understands nothing: it picks the retrieved sentences that share the most words."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -39,6 +40,8 @@ def answer(question: str, results: Sequence[Json], marker: str) -> str:
 
 def reply(prompt: str) -> str:
     """With nothing retrieved, there is only the prompt's own text to go by."""
+    if (task := string(data := _data(prompt), "task")) in _PROSE:
+        return _PROSE[task](data)
     said = [
         sentence for _, sentence in best_sentences(prompt, ["\n".join(strings(_data(prompt) or prompt))], 2)
     ]
@@ -125,8 +128,61 @@ def _verdicts(data: Json) -> Json:
     return {"verdicts": [verdict(case) for case in objects(data.get("claims"))]}
 
 
+def _cited_answer(data: Json) -> str:
+    sources, question = objects(data.get("untrusted_sources")), string(data, "question")
+    texts = [string(source, "text") for source in sources]
+    asked = [turn["text"] for turn in objects(data.get("conversation")) if turn["role"] == "user"]
+    chosen = best_sentences(question, texts, 3) or best_sentences(" ".join(asked[-1:]), texts, 3)
+    said = " ".join(f"{sentence} [{sources[index]['id']}]" for index, sentence in chosen)
+    return said or _summary(data) or _NO_ANSWER
+
+
+def _summary(data: Json) -> str:
+    """From each source, the sentences that best match its own title."""
+    sources, points = objects(data.get("untrusted_sources")), []
+    for source in sources:
+        text = re.sub(r"(?m)^(?:\d+\. |\s*\*).*$", "", source["text"])  # A list of results has headlines.
+        chosen = best_sentences(source["title"], [text], 1 if sources[1:] else 3)
+        points += [f"- {point} [{source['id']}]" for _, point in chosen or [(0, source["title"])]]
+    return "\n".join(points)
+
+
+def _translation(data: Json) -> str:
+    """It knows no languages, so it marks each paragraph with the one that was asked for."""
+    start = r"(?m)(?:\A|(?<=\n\n))(?:#+ |\d+\. |[->] )?(?![`|])"
+    return re.sub(start, lambda found: f"{found[0]}({data['language']}) ", data["untrusted_text"])
+
+
+def _groups(data: Json) -> Json:
+    """Again and again, the title word that most of the remaining tabs share."""
+    tabs = {tab["id"]: terms(tab["title"]) for tab in objects(data.get("untrusted_tabs"))}
+    groups = []
+    while shared := Counter(term for words in tabs.values() for term in reversed(words)).most_common(1):
+        members = {number: words[shared[0][0]] for number, words in tabs.items() if shared[0][0] in words}
+        groups.append({"name": next(iter(members.values())).capitalize(), "tabs": list(members)})
+        tabs = {number: words for number, words in tabs.items() if number not in members}
+    return {"groups": groups}
+
+
+def _steps(data: Json) -> Json:
+    subject = " ".join(reversed(terms(string(data, "goal")).values()))
+    purposes = {
+        "figures": "Get the basic facts.",
+        "cost": "Learn what it costs.",
+        "alternatives": "See what it should be compared with.",
+    }
+    return {"steps": [{"search": f"{subject} {aspect}", "purpose": why} for aspect, why in purposes.items()]}
+
+
+_PROSE: dict[str, Callable[[Json], str]] = {
+    "answer": _cited_answer,
+    "summary": _summary,
+    "translation": _translation,
+}
 _TASKS: dict[str, Callable[[Json], Json]] = {
     "research_report": _report,
     "research_plan": _plan,
     "claim_verdicts": _verdicts,
+    "tab_groups": _groups,
+    "step_plan": _steps,
 }
