@@ -1,0 +1,1 @@
+"""The terminal app: a widget per pane, over a `spaces.Session`. It needs the `tui` extra."""

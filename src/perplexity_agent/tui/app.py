@@ -1,0 +1,181 @@
+"""Puts the panes together, passes input to the session, and redraws what the session says has changed."""
+
+from typing import ClassVar
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from perplexity_agent.spaces.session import Session
+from perplexity_agent.spaces.workspace import Signal
+from perplexity_agent.store.messages import Message
+from perplexity_agent.tui import help
+from perplexity_agent.tui.conversation import Conversation
+from perplexity_agent.tui.document import Document
+from perplexity_agent.tui.prompt import Prompt
+from perplexity_agent.tui.reader import Reader
+from perplexity_agent.tui.sidebar import Sidebar
+from perplexity_agent.tui.status import StatusBar
+
+DARK, LIGHT = "textual-dark", "textual-light"
+_ZOOMS = ("", "-only-reader", "-only-assistant")
+
+
+class Browser(App[None]):
+    TITLE = "perplexity-agent"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = "Prompt, HelpScreen Document"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012 (as Textual declares it)
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel"),
+        Binding("ctrl+n", "switch_tab(1)"),
+        Binding("ctrl+p", "switch_tab(-1)"),
+        Binding("ctrl+s", "submit('/tldr')"),
+        Binding("ctrl+r", "submit('/step')"),
+        Binding("ctrl+t", "switch_theme"),
+        Binding("f1", "submit('/help')"),
+        Binding("f2", "zoom"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        """The session has been entered."""
+        super().__init__()
+        self.animation_level = "none"  # A document corrects its scroll position as it goes.
+        self.session = session
+        self.workspace = session.workspace
+        self.sidebar = Sidebar(self.workspace)
+        self.reader = Reader(self.workspace)
+        self.conversation = Conversation(session)
+        self.prompt = Prompt(self.workspace)
+        self.hint = Static(id="hint")
+        self.status = StatusBar(session)
+        self._panes = Horizontal(
+            self.sidebar, Container(self.reader, self.conversation, id="main"), id="panes"
+        )
+        self._stale: set[Signal] = set()
+        self._zoom = ""
+
+    def compose(self) -> ComposeResult:
+        yield self._panes
+        yield self.hint
+        yield Horizontal(Static("❯", id="caret"), self.prompt, id="entry")
+        yield self.status
+
+    async def on_mount(self) -> None:
+        if (theme := await self.workspace.records.spaces.preference("theme")) in (DARK, LIGHT):
+            self.theme = theme
+        self.workspace.signal = self._note
+        self.session.on_alert = self._announce
+        self.session.on_unsaved = lambda problem: self.notify(problem, severity="error", markup=False)
+        self._stale = {Signal.TABS, Signal.READER, Signal.MESSAGES}
+        self._redraw()
+
+    def on_unmount(self) -> None:
+        self.workspace.signal = self.session.on_alert = self.session.on_unsaved = _ignore
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.value.strip():
+            self.action_submit(event.value)
+
+    def on_input_changed(self) -> None:
+        self._show_hint()
+
+    def on_descendant_focus(self) -> None:
+        self._show_hint()
+
+    def on_document_link_picked(self, event: Document.LinkPicked) -> None:
+        self.hint.update(Content(f"Enter opens {event.url}"), layout=False)
+
+    def on_document_link_opened(self, event: Document.LinkOpened) -> None:
+        self.session.follow(event.url)
+
+    def on_key(self, event: events.Key) -> None:
+        """Typing in a pane goes to the input line."""
+        if event.is_printable and event.character and not self.screen.is_modal:
+            self.screen.set_focus(self.prompt)
+            self.prompt.insert_text_at_cursor(event.character)
+
+    def action_submit(self, line: str) -> None:
+        self.conversation.document.action_bottom()
+        self.session.submit(line)
+
+    def action_cancel(self) -> None:
+        if not self.session.cancel():
+            self._set_zoom("")
+            self.prompt.focus()
+
+    async def action_switch_tab(self, step: int) -> None:
+        await self.workspace.show_neighbour(step)
+
+    def action_turn_page(self, direction: int) -> None:
+        reading = self._zoom == "-only-reader" or (self.workspace.tab and not self._zoom)
+        (self.reader if reading else self.conversation).document.turn_page(direction)
+
+    async def action_switch_theme(self) -> None:
+        self.theme = LIGHT if self.current_theme.dark else DARK
+        await self.workspace.records.spaces.prefer("theme", self.theme)
+
+    def action_zoom(self) -> None:
+        self._set_zoom(_ZOOMS[(_ZOOMS.index(self._zoom) + 1) % len(_ZOOMS)])
+        self.prompt.focus()
+
+    def _set_zoom(self, zoom: str) -> None:
+        self._zoom = zoom
+        self._panes.set_classes(zoom)
+
+    def _note(self, signal: Signal) -> None:
+        """Signals come in bursts, and one redraw serves a whole burst."""
+        if not self._stale:
+            self.call_later(self._redraw)
+        self._stale.add(signal)
+
+    def _redraw(self) -> None:
+        stale, self._stale = self._stale, set()
+        if Signal.QUIT in stale:
+            self.exit()
+        if Signal.HELP in stale and not self.screen.is_modal:
+            self.push_screen(help.HelpScreen())
+        if Signal.TABS in stale:
+            self.sidebar.update()
+        if Signal.READER in stale:
+            self.reader.update()
+        if Signal.MESSAGES in stale:
+            self.conversation.update()
+            self._reveal_error()
+        self.conversation.update_work()
+        self.conversation.set_class(not self.workspace.messages, "-idle")
+        self.reader.set_class(bool(self.workspace.messages and not self.workspace.tab), "-idle")
+        self.status.update()
+        if not isinstance(self.focused, Document):
+            self._show_hint()
+
+    def _reveal_error(self) -> None:
+        if self._zoom == "-only-reader" and [each.role for each in self.workspace.messages[-1:]] == ["error"]:
+            self._set_zoom("")
+
+    def _show_hint(self) -> None:
+        if self.focused is self.prompt:
+            busy = any(turn.activity for turn in self.session.turns.values())
+            hint = help.hint_for(self.prompt.value) or (help.BUSY_HINT if busy else help.PROMPT_HINT)
+        else:
+            hint = help.SIDEBAR_HINT if self.focused is self.sidebar else help.DOCUMENT_HINT
+        if self.hint.content != Content(hint):
+            self.hint.update(Content(hint), layout=False)
+
+    def _announce(self, alert: Message) -> None:
+        space = next((each.name for each in self.workspace.spaces if each.id == alert.space_id), "")
+        self.notify(
+            alert.facts["target"],
+            title=f"{alert.facts['headline']} in {space}",
+            severity="warning" if "error" in alert.facts else "information",
+            markup=False,
+        )
+        self.bell()
+
+
+def _ignore(_: object) -> None:
+    pass

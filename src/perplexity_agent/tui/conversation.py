@@ -1,0 +1,72 @@
+"""The assistant's pane: the Space's history, and below it the work that is running."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from perplexity_agent.spaces.session import Session
+from perplexity_agent.spaces.transcript import as_markdown
+from perplexity_agent.spaces.turn import Turn
+from perplexity_agent.store.messages import Message
+from perplexity_agent.store.passages import Source
+from perplexity_agent.tui.document import Document
+from perplexity_agent.tui.typesetting import Block, blocks_of
+
+_INVITATION = Block("Type a question. Answers draw on your open tabs, and on the web where needed.", "quiet")
+_SHOWN_OF_A_LINE = 2000
+
+
+class Conversation(Vertical):
+    BORDER_TITLE = "Assistant"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(classes="pane")
+        self.document = Document(follows=True)
+        self._session = session
+        self._history: list[Block] = []
+        self._space = session.workspace.space
+
+    def compose(self) -> ComposeResult:
+        yield self.document
+
+    def update(self) -> None:
+        workspace = self._session.workspace
+        self._history = [block for message in workspace.messages for block in _said(message)]
+        if workspace.space != self._space:
+            self._space = workspace.space
+            self.document.action_bottom()
+        self.update_work()
+
+    def update_work(self) -> None:
+        work = [block for turn in self._session.turns.values() if turn.in_view for block in _running(turn)]
+        self.document.revise([*self._history, *work] or [_INVITATION])
+
+    async def on_document_reached_top(self) -> None:
+        await self._session.workspace.load_earlier()
+
+
+def _said(message: Message) -> list[Block]:
+    if message.role in ("user", "command"):
+        line = (
+            message.text if len(message.text) <= _SHOWN_OF_A_LINE else message.text[:_SHOWN_OF_A_LINE] + "…"
+        )
+        return [Block(f"❯ {line}", "said", spaced=False, owner=message.id)]
+    if message.role == "error":
+        return [Block(f"✗ {message.text}", "bad", owner=message.id)]
+    blocks = blocks_of(as_markdown(message), _urls(message.sources), message.id)
+    if message.role == "alert":
+        when = datetime.fromtimestamp(message.created_at).astimezone()
+        blocks.insert(0, Block(f"● {when:%a %d %b %H:%M}", "doubt", spaced=False, owner=message.id))
+    return blocks
+
+
+def _running(turn: Turn) -> list[Block]:
+    if turn.draft:
+        return blocks_of(f"{turn.draft} ▍", _urls(turn.sources or ()))
+    return [Block(f"… {turn.activity}", "quiet")] if turn.activity else []
+
+
+def _urls(sources: Iterable[Source]) -> tuple[str, ...]:
+    return tuple(source.url for source in sources)

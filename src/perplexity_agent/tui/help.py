@@ -1,0 +1,73 @@
+"""What tells the user what to do: the first screen, the line of hints, and the help screen."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+
+from perplexity_agent.spaces.commands import COMMANDS, matching
+from perplexity_agent.spaces.prose import escape
+from perplexity_agent.tui.document import Document
+from perplexity_agent.tui.sheet import Place
+from perplexity_agent.tui.typesetting import Block
+
+KEYS = {
+    "Esc": "Cancel the newest work; else back to input",
+    "Tab": "Complete a command; else the next pane",
+    "↑ ↓": "Earlier lines; in a pane, move",
+    "← → Enter": "In a pane, pick a link and open it",
+    "PgUp PgDn": "Scroll the reader, or the focused pane",
+    "Ctrl+N Ctrl+P": "The next tab, the previous tab",
+    "Ctrl+S": "Summarise the current tab",
+    "Ctrl+R": "Run the plan's next step",
+    "Ctrl+T": "Light or dark",
+    "Ctrl+C": "Copy what the mouse has selected",
+    "F2": "Enlarge the reader, then the assistant",
+    "F1": "This help",
+    "Ctrl+Q": "Quit",
+}
+PROMPT_HINT = "Tab panes · ^N ^P tabs · PgUp PgDn scroll · F2 enlarge · F1 help · ^Q quit"
+BUSY_HINT = "Esc cancels · you can go on typing"
+SIDEBAR_HINT = "↑ ↓ switch tabs · Enter read · Del close · Tab next pane · Esc input"
+DOCUMENT_HINT = "↑ ↓ scroll · ← → pick a link · Enter open · Tab next pane · Esc input"
+_DEMO = "This is a simulator, with a few made-up pages and a pretend model. Try `/search tidal power`."
+
+
+def welcome(*, simulated: bool) -> list[Block]:
+    main = [(_brief(each.usage), each.summary) for each in COMMANDS.values() if each.main]
+    return [
+        Block(_DEMO if simulated else "A research browser. Start with a question, or:"),
+        _table("Command", main),
+    ]
+
+
+def hint_for(line: str) -> str | None:
+    """The commands that a line could become, or the usage of the one that it is."""
+    name, space, _ = line.partition(" ")
+    names = [each for each in matching(name) if not space or each == name.lower()] if name else []
+    if len(names) == 1:
+        return f"{COMMANDS[names[0]].usage} · {COMMANDS[names[0]].summary}"
+    return " ".join(names) or None
+
+
+class HelpScreen(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,f1", "dismiss")]
+
+    def compose(self) -> ComposeResult:
+        document = Document()
+        document.border_title, document.border_subtitle = "Help", "↑ ↓ scroll · Esc close"
+        commands = [(each.usage, each.summary) for each in COMMANDS.values()]
+        document.show([_table("Command", commands), _table("Key", KEYS.items())], Place())
+        yield document
+
+
+def _brief(usage: str) -> str:
+    return usage if len(usage) <= 18 else f"{usage.partition(' ')[0]} …"
+
+
+def _table(heading: str, rows: Iterable[tuple[str, str]]) -> Block:
+    cells = ((name.replace("|", r"\|"), escape(meaning)) for name, meaning in rows)
+    lines = [f"| `{name}` | {meaning} |" for name, meaning in cells]
+    return Block("\n".join([f"| {heading} | Does |", "|---|---|", *lines]))

@@ -1,0 +1,66 @@
+"""The current tab; or, with none, the main commands."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Button, Static
+
+from perplexity_agent.spaces.prose import counted, escape
+from perplexity_agent.spaces.workspace import Workspace
+from perplexity_agent.store.tabs import Body, Tab
+from perplexity_agent.tui import help
+from perplexity_agent.tui.document import Document
+from perplexity_agent.tui.sheet import Place
+from perplexity_agent.tui.typesetting import Block, blocks_of
+
+_SUMMARISE = ("Summarise ^S", "/tldr")
+_NEXT_STEP = ("Next step ^R", "/step")
+
+
+class Reader(Vertical):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(classes="pane")
+        self.document = Document()
+        self._workspace = workspace
+        self._shown: int | None = None
+        self._places: dict[int | None, Place | None] = {}
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="toolbar"):
+            yield Static(id="address", markup=False)
+            button = Button(compact=True)
+            button.can_focus = False
+            yield button
+        yield Static(id="flags", markup=False)
+        yield self.document
+
+    def update(self) -> None:
+        tab, body = self._workspace.tab, self._workspace.body
+        self._places[self._shown] = self.document.place
+        self._shown = tab.id if tab else None
+        blocks = _blocks(tab, body) if tab else help.welcome(simulated=self._workspace.runtime.simulated)
+        self.document.show(blocks, self._places.get(self._shown, Place()))
+        self.border_title = Content(tab.title if tab else "perplexity-agent")
+        self.query_one("#toolbar").display = tab is not None
+        flags = self.query_one("#flags", Static)
+        flags.display = bool(body.flags)
+        flags.update(f"⚠ {counted(len(body.flags), 'suspected prompt injection')}")
+        if tab:
+            self.query_one("#address", Static).update(
+                tab.url if tab.kind == "page" else tab.kind.capitalize()
+            )
+            button = self.query_one(Button)
+            button.label, command = _NEXT_STEP if tab.kind == "plan" else _SUMMARISE
+            button.action = f"app.submit({command!r})"
+
+
+def _blocks(tab: Tab, body: Body) -> list[Block]:
+    notices = [
+        *(
+            f"**⚠ {escape(flag['pattern'].replace('_', ' '))}:** {escape(flag['excerpt'])}"
+            for flag in body.flags
+        ),
+        *(f"**⚠** {escape(warning)}" for warning in body.warnings),
+    ]
+    citations = tuple(source.url for source in body.sources) if tab.kind != "search" else ()
+    return [*blocks_of("\n".join(notices)), *blocks_of(body.text or "*This page has no text.*", citations)]

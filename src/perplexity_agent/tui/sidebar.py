@@ -1,0 +1,51 @@
+"""The tabs, under their groups."""
+
+from itertools import groupby
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from perplexity_agent.spaces.workspace import Workspace
+from perplexity_agent.store.tabs import Tab
+
+_ICONS = {"page": "•", "search": "?", "report": "§", "plan": "≡", "translation": "↔"}
+
+
+class Sidebar(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("delete,backspace", "app.submit('/close')")]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(classes="pane", markup=False)
+        self._workspace = workspace
+        self._listed: list[Tab] = []
+
+    def update(self) -> None:
+        tabs, current = self._workspace.tabs, self._workspace.tab
+        self.border_title = f"Tabs ({len(tabs)})" if tabs else "Tabs"
+        with self.prevent(OptionList.OptionHighlighted):
+            if tabs != self._listed:
+                self._listed = tabs
+                self.set_options(_options(tabs))
+            self.highlighted = self.get_option_index(str(current.id)) if current and current in tabs else None
+
+    async def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        tab = next((tab for tab in self._workspace.tabs if str(tab.id) == event.option_id), None)
+        if tab and tab != self._workspace.tab:
+            await self._workspace.show(tab)
+
+    def on_option_list_option_selected(self) -> None:
+        self.screen.focus_next()
+
+
+def _options(tabs: list[Tab]) -> list[Option]:
+    grouped, options = any(tab.group for tab in tabs), []
+    for name, members in groupby(tabs, lambda tab: tab.group):
+        if grouped:
+            options.append(Option(Content(name or "Ungrouped"), disabled=True))
+        for tab in members:
+            icon = ("⚠", "$text-warning") if tab.flagged else (_ICONS[tab.kind], "dim")
+            options.append(Option(Content.assemble(icon, " ", tab.title), id=str(tab.id)))
+    return options

@@ -1,0 +1,46 @@
+"""The bottom line: the Space, running work, monitors and today's spend."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Static
+
+from perplexity_agent.spaces.prose import counted
+from perplexity_agent.spaces.session import Session
+from perplexity_agent.spend import dollars
+
+
+class StatusBar(Horizontal):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="space")
+        if self._session.workspace.runtime.simulated:
+            yield Static("SIMULATED", id="simulated")
+        yield Static(id="work")
+        yield Static(id="totals")
+
+    def update(self) -> None:
+        texts = {"space": self._session.workspace.space.name, "work": self._work(), "totals": self._totals()}
+        for name, text in texts.items():
+            if (field := self.query_one(f"#{name}", Static)).content != (content := Content(text)):
+                field.update(content)
+
+    def _work(self) -> str:
+        activities = [turn.activity for turn in self._session.turns.values() if turn.activity]
+        if not activities:
+            return ""
+        return f"● {len(activities)} running · {activities[-1]}" if activities[1:] else f"● {activities[0]}"
+
+    def _totals(self) -> str:
+        workspace = self._session.workspace
+        budget = workspace.runtime.settings.daily_budget_usd
+        spend = f"${workspace.spent_usd:,.3f}{'' if budget is None else ' of ' + dollars(budget)} today"
+        if not workspace.monitors:
+            return spend
+        troubled = sum(bool(monitor.problem) for monitor in workspace.monitors)
+        return (
+            f"{counted(len(workspace.monitors), 'monitor')}{f' ({troubled} ⚠)' if troubled else ''} · {spend}"
+        )
