@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from perplexity_agent.text.words import terms, word_set
+from perplexity_agent.text.words import terms, terms_of_word, word_set
 
 _SAME = """
     rise increase grow climb gain jump surge soar raise boost expand 上升 增长 增加 上涨 提高 増加 上昇;
@@ -51,7 +51,8 @@ _NEGATIVE = re.compile(
     r"|i[lmnr](?=\w+(?:le|al|[ae]nt|ct|[aeiu][trv]e|id)$))(\w{4,})"
 )
 
-_CONCEPTS = {term: group[0] for group in map(terms, _SAME.split(";")) for term in group}
+_GROUPS = [[term for word in group.split() for term in terms_of_word(word)] for group in _SAME.split(";")]
+_CONCEPTS = {term: group[0] for group in _GROUPS for term in group}
 
 
 def concept(term: str) -> str:
@@ -73,8 +74,12 @@ def terms_by_place(text: str) -> list[str]:
     return [_BY_PLACE[word] for word in _COUNTS_HERE.findall(text)]
 
 
+def _keys(words: str) -> frozenset[str]:
+    return frozenset(map(_key, words.split()))
+
+
 def _key(word: str) -> str:
-    return next(iter(concepts(word)), word)
+    return next(map(concept, terms_of_word(word)), word)
 
 
 _BY_PLACE = {"up": _key("rise"), "down": _key("fall"), "A": "a"}
@@ -100,12 +105,9 @@ TENTATIVE = word_set("""
     possibly propose proposed proposes reportedly rumor rumors rumour rumours whether
 """)
 # "A met B" says the same as "B met A".
-SYMMETRIC = frozenset(
-    concepts("marry meet merge border equal join face play match versus vs resemble partner")
-)
+SYMMETRIC = _keys("marry meet merge border equal join face play match versus vs resemble partner")
 # Words that a paraphrase adds or drops freely.
-LIGHT = frozenset(
-    concepts("""
+LIGHT = _keys("""
     ability able according act actually addition additionally almost amount approximately area argue aspect
     attribute available based become call capable case certain come common consider continue contribute
     current currently describe despite different done due element ensure especially etc eventually example
@@ -117,8 +119,7 @@ LIGHT = frozenset(
     result role roughly say see serve set several show significant similar situated specific state
     subsequently take term therefore thing time today total type typically upon use usually variety various
     way well widely work year
-    """)
-)
+""")
 
 
 def is_negator(word: str) -> bool:

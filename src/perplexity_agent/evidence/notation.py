@@ -7,7 +7,7 @@ from functools import cache
 from perplexity_agent.evidence import units
 
 # URLs and citation markers, whose digits are no figures.
-NOT_PROSE = r"https?://[^\s\u3000-\uffef]++|\[(?:\^|web:)?\d{1,3}(?:[,–-][ ]?\d{1,3}){0,9}\]"
+NOT_PROSE = r"https?://[!-~¡-ӿ]++|\[(?:\^|web:)?\d{1,3}(?:[,–-][ ]?\d{1,3}){0,9}\]"
 
 
 def _any_of(names: Iterable[str]) -> str:

@@ -18,7 +18,7 @@ from perplexity_agent.text.sentences import Span
 HEADER = -1
 ROOT_LETTERS = 4
 _LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
-_LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[^\s\u3000-\uffef]++")
+_LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[!-~¡-ӿ]++")
 
 
 class Page:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.text.passages import PASSAGE_CHARS, cut
@@ -16,11 +17,6 @@ _FEW_WORDS = 4
 _MOST_TRIES = 50
 _ELISION = re.compile(r"\.{3}|…|\. \. \.")
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u00ad\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-# Punctuation is style and is left out, except for the signs that change what a figure means.
-_TOKEN = re.compile(
-    r"\]\((?:[^()\s]|\([^()\s]{0,100}+\)){0,500}+(?: \"[^\"]{0,200}+\")?\)|\[\^?\d{1,3}\](?!\()"
-    rf"|((?:(?<![^\s(])[-−–](?=\d))?(?:{_LETTER}|(?<=\d)[.,](?=\d)|(?<=\w)['’](?=\w))++|[{UNSPACED}%％$€£¥₹°<>≤≥+])"
-)
 _STYLE = str.maketrans({"’": "'", "−": "-", "–": "-", "\u00ad": None})
 
 
@@ -43,8 +39,18 @@ def locate_quote(quote: str, text: str) -> str | None:
     return text[slice(*next(cut(text, (start, end), PASSAGE_CHARS)))]
 
 
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    """Punctuation is style and is left out, except for the signs that change what a figure means."""
+    return re.compile(
+        r"\]\((?:[^()\s]|\([^()\s]{0,100}+\)){0,500}+(?: \"[^\"]{0,200}+\")?\)|\[\^?\d{1,3}\](?!\()"
+        rf"|((?:(?<![^\s(])[-−–](?=\d))?(?:{_LETTER}|(?<=\d)[.,](?=\d)|(?<=\w)['’](?=\w))++"
+        rf"|[{UNSPACED}%％$€£¥₹°<>≤≥+])"
+    )
+
+
 def _tokens(text: str) -> Iterator[tuple[str, Span]]:
-    for match in _TOKEN.finditer(text):
+    for match in _token_pattern().finditer(text):
         if word := match[1]:
             if not word.isascii():
                 word = unicodedata.normalize("NFKC", word).translate(_STYLE)

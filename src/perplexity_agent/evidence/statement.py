@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.figures import Figure, find_figures
 from perplexity_agent.evidence.notation import NOT_PROSE
-from perplexity_agent.text.words import WORD, fold, is_unspaced, terms_of_word, word_set
+from perplexity_agent.text.words import fold, is_unspaced, terms_of_word, word_pattern, word_set
 
 _NOT_PROSE = re.compile(NOT_PROSE)
 _CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
@@ -137,11 +137,12 @@ def _words(text: str, start: int, end: int) -> Iterator[tuple[int, str, None]]:
     """Where no spaces set a negator apart, it is cut out of its run of characters."""
     for negator in _UNSPACED_NEGATOR.finditer(text, start, end):
         yield from (
-            (word.start(), word.group(), None) for word in WORD.finditer(text, start, negator.start())
+            (word.start(), word.group(), None)
+            for word in word_pattern().finditer(text, start, negator.start())
         )
         yield negator.start(), negator.group(), None
         start = negator.end()
-    yield from ((word.start(), word.group(), None) for word in WORD.finditer(text, start, end))
+    yield from ((word.start(), word.group(), None) for word in word_pattern().finditer(text, start, end))
 
 
 def _terms(text: str, start: int, word: str) -> list[str]:

@@ -2,25 +2,19 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
-_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+_HAN = "\u3005-\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 _HIRAGANA = "\u3041-\u309f"
-_OTHER_UNSPACED = "\u0e01-\u0e4e\u30a1-\u30fa\u30fc\uac00-\ud7a3"  # Thai, Katakana, Hangul
+_OTHER_UNSPACED = "\u0e01-\u0e4e\u30a1-\u30fa\u30fc-\u30fc\uac00-\ud7a3"  # Thai, Katakana, Hangul
 UNSPACED = _HAN + _HIRAGANA + _OTHER_UNSPACED
 # Accents, Indic vowel signs and soft hyphens are inside words, but `\w` leaves them out.
 _INSIDE = "\u00ad\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"[^\W_{UNSPACED}]"
-# The bounds keep a hostile "word" of a megabyte out of the cache.
-WORD = re.compile(
-    rf"\d{{1,20}}+(?:[.,]\d{{1,20}}+){{1,8}}+|(?:[A-Z]\.){{1,4}}[A-Z]\b"
-    rf"|{_LETTER}{{1,64}}+(?:[{_INSIDE}]{_LETTER}{{0,20}}+|['’]{_LETTER}{{1,2}}+\b){{0,20}}+"
-    rf"|[{_HAN}]{{1,64}}+|[{_HIRAGANA}]{{1,64}}+|[{_OTHER_UNSPACED}]{{1,64}}+"
-)
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+_UNSPACED_RANGES = [(UNSPACED[at - 1], UNSPACED[at + 1]) for at, mark in enumerate(UNSPACED) if mark == "-"]
 _IS_HIRAGANA = re.compile(f"[{_HIRAGANA}]").match
 _PARTICLES = re.compile("[的了是在和与與及或也都吗呢]|什么|什麼")
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u064b-\u065f]")
@@ -65,6 +59,16 @@ _IRREGULAR = {
 _STEMMER = Stemmer("english", 0)
 
 
+@cache
+def word_pattern() -> re.Pattern[str]:
+    """Compiled on first use, since wide ranges are slow to compile. Its bounds keep the term cache small."""
+    return re.compile(
+        rf"\d{{1,20}}+(?:[.,]\d{{1,20}}+){{1,8}}+|(?:[A-Z]\.){{1,4}}[A-Z]\b"
+        rf"|{_LETTER}{{1,64}}+(?:[{_INSIDE}]{_LETTER}{{0,20}}+|['’]{_LETTER}{{1,2}}+\b){{0,20}}+"
+        rf"|[{_HAN}]{{1,64}}+|[{_HIRAGANA}]{{1,64}}+|[{_OTHER_UNSPACED}]{{1,64}}+"
+    )
+
+
 def fold(word: str) -> str:
     """A word without its case and accents."""
     if word.isascii():
@@ -75,17 +79,17 @@ def fold(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The terms of a text, in order. Scripts without spaces give overlapping pairs of characters."""
-    return list(chain.from_iterable(map(terms_of_word, WORD.findall(text))))
+    return list(chain.from_iterable(map(terms_of_word, word_pattern().findall(text))))
 
 
 def is_unspaced(word: str) -> bool:
     """Whether a word starts in a script that is written without spaces."""
-    return _IS_UNSPACED(word) is not None
+    return not word.isascii() and any(first <= word[0] <= last for first, last in _UNSPACED_RANGES)
 
 
 @lru_cache(maxsize=32_768)
 def terms_of_word(word: str) -> tuple[str, ...]:
-    """The terms of one match of `WORD`; none for a stop word."""
+    """The terms of one match of `word_pattern`; none for a stop word."""
     if is_unspaced(word):
         return _pairs(word)
     if word[0].isdigit():
