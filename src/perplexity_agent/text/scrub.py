@@ -14,21 +14,27 @@ _SHORTEST_SECRET = 8  # Anything shorter is likely to be an ordinary word too.
 _INVISIBLE = "\u200c\u200d\u200e\u200f\xad"  # These survive cleaning, so they could disguise a secret.
 
 
+def _disguised(text: str) -> str:
+    return f"[{_INVISIBLE}]*".join(map(re.escape, text))
+
+
 class Scrubber:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: dict[str, re.Pattern[str]] = {}
+        self._starts = re.compile("")
+        """Named tokens all start alike, so one search rules out any number of them."""
         for secret in secrets:
             self.add(secret)
 
     def add(self, secret: str) -> None:
         if len(secret) >= _SHORTEST_SECRET and secret not in self._secrets:
-            disguised = re.compile(f"[{_INVISIBLE}]*".join(map(re.escape, secret)))
             # Longest first, since one secret may contain another. Replaced whole, since threads read it.
-            known = {**self._secrets, secret: disguised}
+            known = {**self._secrets, secret: re.compile(_disguised(secret))}
+            self._starts = re.compile("|".join(map(_disguised, sorted({each[:4] for each in known}))))
             self._secrets = {each: known[each] for each in sorted(known, key=len, reverse=True)}
 
     def redact(self, text: str) -> str:
-        if len(text) >= _SHORTEST_SECRET:
+        if len(text) >= _SHORTEST_SECRET and self._starts.search(text):
             for pattern in self._secrets.values():
                 text = pattern.sub(REDACTED, text)
         return text
