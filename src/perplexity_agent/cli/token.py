@@ -1,0 +1,181 @@
+"""`token`: the named tokens that `--transport http` accepts."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from perplexity_agent.launch import Options
+
+if TYPE_CHECKING:
+    from perplexity_agent.tokens import Grant, TokenFile
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def _expiry(text: str) -> datetime | None:
+    if text == "never":
+        return None
+    now = datetime.now(UTC)
+    try:
+        if span := re.fullmatch(r"(\d+)([smhdw])?", text):
+            moment = now + timedelta(**{_UNITS[span[2] or "d"]: int(span[1])})
+        else:
+            moment = datetime.fromisoformat(text.upper())
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("give a span such as 90d or 12h, a date such as 2030-01-31, or never") from None
+    if moment <= now:
+        raise ValueError("that time has passed; give a later one")
+    return moment
+
+
+def _allowlist(text: str) -> tuple[str, ...] | None:
+    from perplexity_agent.tools import catalog
+
+    if text == "all":
+        return None
+    if not (names := tuple(dict.fromkeys(text.replace(",", " ").split()))):
+        raise ValueError("name at least one tool, or give all")
+    catalog.chosen(names)
+    return names
+
+
+def _budget(text: str) -> float | None:
+    if text == "off":
+        return None
+    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", text) or math.isinf(usd := float(text.lstrip("$"))):
+        raise ValueError("give dollars a day, such as 2.50, or off")
+    return usd
+
+
+def _rights_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Each arrives as a dict of its field of `Grant`, which is empty if the option was not given."""
+
+    def option(flag: str, field: str, parse: Callable[[str], object], metavar: str, meaning: str) -> Any:
+        def convert(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, object]:
+            try:
+                return {} if text is None else {field: parse(text.strip().lower())}
+            except ValueError as error:
+                raise click.BadParameter(str(error)) from None
+
+        return click.option(flag, metavar=metavar, help=meaning, callback=convert)
+
+    for decorate in (
+        option("--budget", "budget_usd", _budget, "USD", "Its own spend per UTC day, or off."),
+        option("--tools", "tools", _allowlist, "NAMES", "The only tools it may call (a,b), or all."),
+        option("--expires", "expires_at", _expiry, "WHEN", "A span (90d, 12h), a UTC date, or never."),
+    ):
+        command = decorate(command)
+    return command
+
+
+@click.group()
+def token() -> None:
+    """Manage the tokens of `--transport http`. A running server follows each change at once.
+
+    \b
+    Examples:
+      perplexity-agent token add research-bot --expires 90d --budget 2
+      perplexity-agent token add ci --tools perplexity_search,fetch_url
+      perplexity-agent token revoke ci
+    """
+
+
+@token.command()
+@click.argument("name")
+@_rights_options
+@click.option("--replace", is_flag=True, help="Rotate: the old token stops working, and its rights stay.")
+@click.pass_obj
+def add(options: Options, /, name: str, replace: bool, **rights: dict[str, Any]) -> None:
+    """Make a token, and print it once. NAME owns whatever is made with it."""
+    from perplexity_agent.tokens import checked_name
+
+    try:
+        checked_name(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="NAME") from None
+    file = _file(options)
+    click.echo(file.add(name, replace=replace, **_merged(rights)))
+    click.echo(
+        f"This is the only time that the token of {name} is shown; {file.path} keeps its hash.\n"
+        "Clients send it as `Authorization: Bearer TOKEN`.",
+        err=True,
+    )
+
+
+@token.command()
+@click.argument("name")
+@_rights_options
+@click.pass_obj
+def edit(options: Options, /, name: str, **rights: dict[str, Any]) -> None:
+    """Change a token's expiry, tools or budget."""
+    if not (changes := _merged(rights)):
+        raise click.UsageError("Nothing to change. Give --expires, --tools or --budget.")
+    _file(options).edit(name, **changes)
+    click.echo(f"Changed {name}.", err=True)
+
+
+@token.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+@click.pass_obj
+def list_(options: Options, as_json: bool) -> None:
+    """Show the tokens' names and rights."""
+    from rich.table import Table
+
+    from perplexity_agent.cli.terminal import stdout
+    from perplexity_agent.text.jsontext import dumps
+
+    grants = _file(options).read()
+    if as_json:
+        listed = [
+            {"name": name, **grant.model_dump(mode="json", exclude={"sha256"})}
+            for name, grant in grants.items()
+        ]
+        click.echo(dumps({"tokens": listed}))
+    elif grants:
+        table = Table(box=None, pad_edge=False, header_style="heading")
+        for title in ("Name", "Created", "Expires (UTC)", "A day", "Tools"):
+            table.add_column(title, overflow="fold", no_wrap=title != "Tools")
+        for name, grant in grants.items():
+            table.add_row(name, *_described(grant))
+        stdout().print(table)
+    else:
+        click.echo("There are no named tokens. `perplexity-agent token add NAME` makes one.", err=True)
+
+
+@token.command()
+@click.argument("name")
+@click.pass_obj
+def revoke(options: Options, name: str) -> None:
+    """End a token, with its sessions and open requests."""
+    _file(options).revoke(name)
+    click.echo(f"Revoked {name}.", err=True)
+
+
+def _file(options: Options) -> "TokenFile":
+    from perplexity_agent.settings import Settings
+    from perplexity_agent.tokens import TokenFile
+
+    return TokenFile(Settings.load(options.env_file).http_tokens_file)
+
+
+def _merged(rights: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    return {field: value for given in rights.values() for field, value in given.items()}
+
+
+def _described(grant: "Grant") -> tuple[str, ...]:
+    from perplexity_agent.spend import dollars
+    from perplexity_agent.text.clean import clean
+
+    expiry = f"{grant.expires_at.astimezone(UTC):%Y-%m-%d %H:%M}" if grant.expires_at else "never"
+    return (
+        f"{grant.created_at:%Y-%m-%d}",
+        "expired" if grant.expired(time.time()) else expiry,
+        "-" if grant.budget_usd is None else dollars(grant.budget_usd),
+        "all" if grant.tools is None else clean(", ".join(grant.tools)),
+    )
