@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import ipaddress
 import logging
 import sys
@@ -31,6 +32,8 @@ async def serve(runtime: Runtime) -> None:
     stop, last_resort = stopping.on_signal(), stopping.last_resort(_LAST_MOMENT_S)
     bounds = Bounds.of(runtime.settings)
     _allow_open_files(4 * bounds.connections)
+    # By default, the collector spends a fifth of a busy server's time on requests that are still open.
+    gc.set_threshold(50_000)
     try:
         async with runtime, listening(runtime, bounds):
             await stop.wait()
