@@ -13,6 +13,8 @@ from perplexity_agent.testing import Simulator
 from tests.support.process import COMMAND, Server, environment
 from tests.support.product import FastClock, Product
 
+CLIENT_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME")
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -36,7 +38,7 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
     folder.mkdir()
     for name in list(os.environ):
-        if name.startswith(("PERPLEXITY_", "XDG_")) or name.upper().endswith("_PROXY"):
+        if name.startswith(("PERPLEXITY_", "XDG_", *CLIENT_FOLDERS)) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(folder))
