@@ -80,6 +80,4 @@ def serve(options: Options) -> None:
 
         gc.freeze()
         gc.enable()
-        if options.transport == "stdio" and sys.stdin and sys.stdin.isatty():
-            print("Waiting for an MCP client on stdin. For the commands, see --help.", file=sys.stderr)
         AgentServer(runtime).run(options.transport)

@@ -24,6 +24,8 @@ SECTIONS = {
         "fetch": "Read web pages and PDFs as Markdown",
         "verify": "Check a document's sentences against the pages that they cite",
         "call": "Call any tool, and print its JSON",
+        "tui": "Browse, chat and monitor in a terminal app",
+        "watch": "Run the terminal app's monitors without its screen",
     },
     "Manage": {
         "jobs": "List, collect or cancel slow calls",

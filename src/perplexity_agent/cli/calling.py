@@ -101,4 +101,4 @@ def _aftermath(tool: str, arguments: Json, jobs: "list[Job]") -> str:
             f"Stopped waiting, but the job was not cancelled. Collect it with `perplexity-agent jobs wait "
             f"{job_id}`, or stop it with `jobs cancel`."
         )
-    return "Cancelled, at Perplexity too. What the run had used is still billed." if jobs else "Cancelled."
+    return "Cancelled, at Perplexity too. Work done so far is billed." if jobs else "Cancelled."

@@ -37,7 +37,9 @@ def words(name: str) -> Callable[[F], F]:
     """Text that needs no quotes, or `-` for stdin."""
 
     def joined(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str:
-        return read_stdin() if given == ("-",) else " ".join(given)
+        if not (text := read_stdin() if given == ("-",) else " ".join(given)).strip():
+            raise click.BadParameter("stdin is empty." if given == ("-",) else "it is empty.")
+        return text
 
     return click.argument(name, nargs=-1, required=True, callback=joined, metavar=name.upper())
 

@@ -1,5 +1,6 @@
 """`perplexity-agent usage`."""
 
+import math
 from datetime import UTC, date, datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from perplexity_agent.runtime import Runtime
 
 _LONGEST_BAR = 40
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 @click.command()
@@ -101,9 +101,5 @@ def _show_chart(screen: Screen, totals: Json, width: int) -> None:
         amount = f"{name:<{width}} {'$' + format(total['usd'], ',.3f'):>9}"
         requests = f" {total['requests']:>5} request{' s'[total['requests'] != 1]}  "
         room = min(screen.width - len(amount + requests), _LONGEST_BAR) if screen.is_terminal else 0
-        screen.line(amount, (requests, "quiet"), (_bar(total["usd"] / most * room), "accent"), wrap=False)
-
-
-def _bar(cells: float) -> str:
-    whole, eighths = divmod(max(round(cells * 8), 1), 8)
-    return "█" * whole + _EIGHTHS[eighths] if cells > 0 else ""
+        bar = "▇" * math.ceil(total["usd"] / most * room)
+        screen.line(amount, (requests, "quiet"), (bar, "accent"), wrap=False)

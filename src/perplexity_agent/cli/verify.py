@@ -11,9 +11,11 @@ from perplexity_agent.cli.views import verdicts
 from perplexity_agent.cli.views.activity import Activity
 from perplexity_agent.launch import Options
 from perplexity_agent.text import files
+from perplexity_agent.text.clean import clean
 
 UNLIKELY = 3
 _MAX_BYTES = 10 * 1024 * 1024
+_STRAY_ZEROS = 2
 _NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"PK\x03\x04": "a Word document or another archive",
@@ -58,8 +60,9 @@ def _text_of(file: BinaryIO, name: str) -> str:
     data = file.read(_MAX_BYTES + 1)
     text = files.decode(data)
     kind = next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None)
-    if kind or "\0" in text.rstrip("\0"):
+    if kind or text[:1024].rstrip("\0").count("\0") > _STRAY_ZEROS:
         raise click.UsageError(f"{name} is {kind or 'not text'}. Save it as Markdown or plain text first.")
     if len(data) > _MAX_BYTES:
         raise click.UsageError(f"{name} is over 10 MiB. Split it, or check that it is the right file.")
-    return text
+    # Line by line, since a form feed must not shift the line numbers.
+    return "\n".join(clean(line).replace("\n", " ") for line in text.split("\n"))

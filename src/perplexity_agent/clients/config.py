@@ -1,5 +1,7 @@
 """One client's config file, as it was saved."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
@@ -7,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from perplexity_agent.clients.catalog import Client
-from perplexity_agent.clients.syntax import Syntax
+from perplexity_agent.clients.syntax import Malformed, Syntax
 from perplexity_agent.errors import Error
 from perplexity_agent.text import files
 from perplexity_agent.text.jsontext import Json
@@ -34,11 +36,13 @@ class Config:
             data = b""
         except OSError as error:
             raise Unusable(f"{path} cannot be read ({error.strerror}).") from None
+        text = files.decode(data)
         try:
             data.decode(files.encoding_of(data))  # A byte that had to be replaced could not be written back.
-            settings = _syntax(client).parse(files.decode(data))
+            settings = _syntax(client).parse(text)
         except (ValueError, RecursionError) as error:
-            raise Unusable(f"{path} is not valid {client.syntax.upper()} ({error}).") from None
+            hint = _look_alike(text, error.line) if isinstance(error, Malformed) else ""
+            raise Unusable(f"{path} is not valid {client.syntax.upper()} ({error}{hint}).") from None
         settings = {} if settings is None else settings
         if not isinstance(settings, dict):
             raise Unusable(f"{path} does not hold a mapping of settings.")
@@ -72,6 +76,14 @@ def snippet(client: Client, name: str, entry: Json) -> str:
 
 def _syntax(client: Client) -> Syntax:
     return cast(Syntax, import_module(f"{__package__}.{client.syntax}_text"))
+
+
+def _look_alike(text: str, line: int) -> str:
+    """Names what a word processor or a web page may have put at the fault, since the eye will miss it."""
+    for number, written in enumerate(text.split("\n")[:line], 1):
+        if number >= line - 1 and (found := re.search("[\xa0\u200b“”‘’]", written)):
+            return f"; line {number} has a {unicodedata.name(found[0]).lower()}"
+    return ""
 
 
 def _changes(old: Any, new: Any, path: list[str]) -> Iterator[tuple[list[str], Any]]:

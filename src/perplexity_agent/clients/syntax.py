@@ -8,6 +8,7 @@ from typing import Any, Protocol
 class Malformed(ValueError):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
+        self.line = line
 
 
 class Syntax(Protocol):

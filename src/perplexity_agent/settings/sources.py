@@ -20,7 +20,8 @@ from perplexity_agent.text.clean import clean, shorten
 
 _MAX_FILE_BYTES = 1_048_576
 _KEYS = {"api_key", "api_key_file"}
-_SETS_KEY = re.compile(rf"\s*(export\s+)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
+_WINDOWS_SHELL = re.compile(rf"^[ \t]*(?:set[ \t]+|\$env:)(?={PREFIX})", re.IGNORECASE | re.MULTILINE)
+_SETS_KEY = re.compile(rf"\s*(?:export\s+|set\s+|\$env:)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
 _SECRETS = {"api_key", "http_auth_token", "base_url"}
 
 
@@ -132,32 +133,38 @@ def _text(path: Path, what: str) -> str:
 
 def _read(path: Path, warnings: list[str]) -> dict[str, str]:
     # Variables are not expanded: `${SECRET}` in a stranger's file could otherwise leave as the key.
-    text = _text(path, "The settings file").replace("\ufeff", "").replace("\xa0", " ")
+    text = _WINDOWS_SHELL.sub("", clean(_text(path, "The settings file")).replace("\xa0", " "))
     text = re.sub("[“”]", '"', re.sub("[‘’]", "'", text))
     values: dict[str, str] = {}
     for line in parse_stream(io.StringIO(text)):
         written = line.original.string
         if line.key and line.value is not None:
-            # In `NAME= # note` the parser takes the note for the value.
-            values[line.key] = "" if re.search(r"^[^=]*=[ \t]+#", written) else line.value
+            values[line.key] = _as_meant(written, line.value)
         elif (line.error or line.key) and PREFIX in written.upper():
             number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
             raise SettingsError(f"Line {number} of {path} is not NAME=value. Check its = and its quotes.")
     return _known(values, str(path), warnings)
 
 
+def _as_meant(written: str, parsed: str) -> str:
+    """The parser takes the note in `NAME= # note` for a value, and the `\\n` in "C:\\new" for a line end."""
+    if re.match(r"[^=]*=[ \t]+#", written):
+        return ""
+    windows_path = re.match(r'[^=]*=\s*"([A-Za-z]:\\[^\\"][^"]*)"', written)
+    return windows_path[1] if windows_path else parsed
+
+
 def _known(variables: Mapping[str, str], origin: str, warnings: list[str]) -> dict[str, str]:
-    values = {}
+    values: dict[str, str] = {}
     for variable, value in variables.items():
-        if not variable.upper().startswith(PREFIX):
-            continue
-        name = variable[len(PREFIX) :].lower()
-        if name not in Settings.model_fields:
+        prefix, _, name = variable.lower().partition("_")
+        ours, known = f"{prefix.upper()}_" == PREFIX, name in Settings.model_fields
+        if ours and known:
+            values |= {name: value.strip()} if value.strip() else {}
+        elif ours or (known and difflib.get_close_matches(prefix.upper(), [PREFIX], 1, 0.8)):
             nearest = difflib.get_close_matches(name, Settings.model_fields, 1, 0)[0]
             warnings.append(
                 f"{shorten(clean(variable), 60)} in {origin} is not a setting. "
                 f"Did you mean {PREFIX}{nearest.upper()}?"
             )
-        elif value.strip():
-            values[name] = value.strip()
     return values

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from perplexity_agent.calls import PERSON, Progress, Sink
 from perplexity_agent.cli.diagnosis.checkup import versions
 from perplexity_agent.cli.views.export import as_code
+from perplexity_agent.cli.views.notes import counted
 from perplexity_agent.errors import Error, RateLimited
 from perplexity_agent.perplexity.requests import STRING, closed_object
 from perplexity_agent.runtime import Runtime
@@ -94,7 +95,7 @@ async def _search(runtime: Runtime) -> str:
     hits = (await _call(runtime, "perplexity_search", query=_TOPIC, max_results=3))["results"]
     _expect(0 < len(hits) <= 3, f"{len(hits)} results, where 1 to 3 were asked for")
     _expect(any(hit.get("snippet") for hit in hits), "no result has a snippet")
-    return f"{len(hits)} results, with snippets"
+    return f"{counted(len(hits), 'result')}, with snippets"
 
 
 async def _answer(runtime: Runtime) -> str:
