@@ -5,6 +5,7 @@ import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 import httpx2
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 _LONGEST_THROTTLE_S = 30  # Short enough that the refusal reaches a client that hangs up at 60 s.
 _ERROR_BODY_BYTES = 65_536
+_parsed = lru_cache(maxsize=16)(httpx2.URL)
 
 
 class Meter(Protocol):
@@ -86,7 +88,7 @@ class Transport:
         self._observe = observe
         self._search_pacer, self._agent_pacer = Pacer(clock), Pacer(clock)
         self._pool: httpx2.AsyncHTTPTransport | None = None
-        self._headers: dict[str, str] = {}
+        self._headers = httpx2.Headers()
 
     async def send(self, request: Request, read: Callable[[httpx2.Response], Awaitable[T]]) -> T:
         """Send the request and hand a successful reply to `read`."""
@@ -168,7 +170,7 @@ class Transport:
         timeout = self._settings.timeout
         return httpx2.Request(
             request.method,
-            self._settings.base_url + request.path,
+            _parsed(self._settings.base_url + request.path),
             headers=self._headers,
             content=None if request.body is None else dumps(request.body).encode("utf-8", "replace"),
             # Connecting gives up first, so that "nothing was sent" can be told from "no answer came".
@@ -179,13 +181,15 @@ class Transport:
 
     def _open(self) -> httpx2.AsyncHTTPTransport:
         url = self._settings.base_url
-        self._headers = {
-            "authorization": f"Bearer {self._settings.key()}",
-            "content-type": "application/json",
-            "accept": "application/json, text/event-stream",
-            "accept-encoding": "gzip",
-            "user-agent": f"perplexity-agent/{__version__}",
-        }
+        self._headers = httpx2.Headers(
+            {
+                "authorization": f"Bearer {self._settings.key()}",
+                "content-type": "application/json",
+                "accept": "application/json, text/event-stream",
+                "accept-encoding": "gzip",
+                "user-agent": f"perplexity-agent/{__version__}",
+            }
+        )
         self._pool = httpx2.AsyncHTTPTransport(
             # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
             verify=net.tls_context() if url.startswith("https") else False,

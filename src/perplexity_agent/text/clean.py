@@ -19,16 +19,12 @@ _UNWANTED = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2064\u2066-\u206f\ud800-\udfff"
     r"\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
-# Deleting bytes is several times faster than matching a character class.
-_ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])
 
 
 def clean(text: str) -> str:
     """Drop controls, terminal escapes, bidi overrides, tag characters and lone surrogates."""
-    if text.isascii():
-        if len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):
-            return text
-    elif not _UNWANTED.search(text):
+    # All that is unwanted is unprintable, and testing for that is several times faster than searching.
+    if text.replace("\n", "").isprintable() or not _UNWANTED.search(text):
         return text
     return _UNWANTED.sub("", _LINE_BREAK.sub("\n", _ESCAPE.sub("", text)))
 

@@ -5,15 +5,19 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import to_json
+
 Json = dict[str, Any]
 
 MAX_DEPTH = 64
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def dumps(value: Any) -> str:
     """Compact, with no `\\u` escapes for ordinary text."""
-    return _ENCODER.encode(value)
+    try:
+        return to_json(value, inf_nan_mode="null").decode()
+    except ValueError:  # The faster encoder refuses lone surrogates and deep nesting.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def loads(text: str | bytes) -> Any:

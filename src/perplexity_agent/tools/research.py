@@ -1,14 +1,12 @@
-"""`deep_research` and `verify_claims`."""
+"""`deep_research` and `verify_claims`. The evidence code is loaded on first use, to keep start-up short."""
 
 from functools import partial
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from perplexity_agent.checking.claims import Claim, verify
 from perplexity_agent.perplexity import levels
 from perplexity_agent.purchases.structured import Writer
-from perplexity_agent.research import Brief, Investigation
 from perplexity_agent.text.jsontext import Json
 from perplexity_agent.tools.arguments import Arguments
 from perplexity_agent.tools.fields import ONE_OR_MANY, Checker, Query, Text, Url, WebFilters
@@ -69,6 +67,8 @@ class VerifyClaims(Arguments):
 
 
 async def _research(call: Call, given: DeepResearch) -> Json:
+    from perplexity_agent.research import Brief, Investigation
+
     brief = Brief(
         given.question,
         num_subquestions=given.num_subquestions,
@@ -90,6 +90,8 @@ def _judged(given: VerifyClaims) -> bool:
 
 
 async def _verify(call: Call, given: VerifyClaims) -> Json:
+    from perplexity_agent.checking.claims import Claim, verify
+
     claims = [Claim(each.claim, list(dict.fromkeys(each.urls)), each.source_text) for each in given.claims]
     return await verify(claims, call.reader(), Writer(call.buyer()) if _judged(given) else None)
 
