@@ -137,6 +137,14 @@ async def test_job_cancel_stops_the_run_upstream(where, perplexity, finish, star
     assert (await canceller.error("job_wait", job_id=job_id))["code"] == "cancelled"
 
 
+async def test_a_repeated_background_call_gets_its_job_at_once_after_a_restart(perplexity, finish, start):
+    gone = await start()
+    queued = await gone.call("responses_create", input="tidal", background=True)
+    await gone.runtime.__aexit__()
+    repeat = (await start()).as_caller(person=True).call("responses_create", input="tidal", background=True)
+    assert await asyncio.wait_for(repeat, 20) == queued
+
+
 async def test_a_run_that_never_ends_is_cancelled_at_the_job_timeout(perplexity, finish, product):
     job_id = (await product.call("responses_create", input="tidal", background=True))["job_id"]
     product.clock.advance(1800)

@@ -36,6 +36,8 @@ class Job:
         self.stopped_by: Error | None = None
         self.replied = asyncio.Event()
         """Set once the call itself has an answer: the outcome, or an early reply."""
+        if EARLY_REPLY in steps:
+            self.replied.set()
         self.ended = asyncio.Event()
         self.interrupter: asyncio.Timeout | None = None
         self._table = table

@@ -44,7 +44,16 @@ class Client:
     async def create(self, request: AgentRequest, on_event: OnEvent, meter: Meter | None = None) -> Run:
         """Start a run. It comes back finished if it streams, and otherwise queued."""
         outgoing = Request("POST", "/v1/agent", request.body(), meter, creates=True, streams=True)
-        return await self._transport.send(outgoing, partial(self._run, on_event))
+        try:
+            return await self._transport.send(outgoing, partial(self._run, on_event))
+        except InvalidArguments as error:
+            # An unknown id, a bad schema and an unsupported reasoning effort all get the same bare refusal.
+            only_suspect = request.previous_response_id and not (
+                request.json_schema or request.reasoning_effort
+            )
+            if only_suspect and "(HTTP 400: invalid request)" in error.message:
+                raise unknown_response() from None
+            raise
 
     async def resume(self, run_id: str, after: int | None, on_event: OnEvent) -> Run:
         """Take up a background run's stream again, past the event numbered `after`."""

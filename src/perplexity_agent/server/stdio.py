@@ -38,8 +38,8 @@ async def serve(runtime: Runtime) -> None:
             done.pop().result()
         await asyncio.get_running_loop().shutdown_default_executor()
     finally:
-        last_resort.cancel()
         wire.restore()
+        last_resort.cancel()
 
 
 async def _converse(runtime: Runtime, wire: Wire) -> None:
