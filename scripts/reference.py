@@ -1,0 +1,99 @@
+"""Writes the reference pages and `.env.example` from the tools and the settings themselves."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+
+from perplexity_agent.settings import PREFIX, Settings
+from perplexity_agent.tools.catalog import TOOLS
+
+ROOT = Path(__file__).resolve().parents[1]
+# In a page, what stands between these is generated, and the rest is written by hand.
+BLOCK = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(head, rows):
+    return "".join("| " + " | ".join(row) + " |\n" for row in [head, ["---"] * len(head), *rows])
+
+
+def accepted(schema):
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    kind = schema["type"]
+    if kind == "array":
+        return (
+            f"list{_bounds(schema.get('minItems'), schema.get('maxItems'))}; each {accepted(schema['items'])}"
+        )
+    if members := schema.get("properties"):
+        return "{" + "; ".join(f"`{name}`: {accepted(member)}" for name, member in members.items()) + "}"
+    if kind == "string":
+        return "text" + _bounds(None, schema.get("maxLength"))
+    return kind + _bounds(schema.get("minimum"), schema.get("maximum"))
+
+
+def _bounds(low, high):
+    if high is None:
+        return "" if low is None else f" from {low:,}"
+    return f" up to {high:,}" if low is None else f" {low:,} to {high:,}"
+
+
+def tool_reference(name):
+    tool = TOOLS[name]
+    schema = tool.arguments.flat_schema()
+    rows = [
+        [
+            f"`{argument}`",
+            accepted(each),
+            "required" if argument in schema.get("required", ()) else _code(each.get("default")),
+            each.get("description", ""),
+        ]
+        for argument, each in schema["properties"].items()
+    ]
+    arguments = "\n" + table(["Argument", "Accepts", "Default", "Note"], rows) if rows else ""
+    return textwrap.fill(tool.description, 110, break_on_hyphens=False) + "\n" + arguments
+
+
+def _code(value):
+    return "" if value is None else f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def settings_reference():
+    rows = [
+        [f"`{name.upper()}`", field.json_schema_extra["shown"] or _code(field.default), field.description]
+        for name, field in Settings.model_fields.items()
+    ]
+    return table(["Name", "Default", "Meaning"], rows)
+
+
+def env_example():
+    entries = ["# Copy this file to .env and set the key. Blank means unset. See docs/settings.md.\n"]
+    for name, field in Settings.model_fields.items():
+        shown = field.json_schema_extra["shown"]
+        note = (field.description + (f" Default: {shown}." if shown else "")).replace("`", "")
+        value = "" if shown else _code(field.default).strip("`")
+        comment = textwrap.fill(note, 100, initial_indent="# ", subsequent_indent="# ")
+        entries.append(f"{comment}\n{'' if name == 'api_key' else '# '}{PREFIX}{name.upper()}={value}\n")
+    return "\n".join(entries)
+
+
+def filled(path):
+    def block(match):
+        return (
+            match[1]
+            + (settings_reference() if match[2] == "settings" else tool_reference(match[2]))
+            + match[3]
+        )
+
+    return BLOCK.sub(block, path.read_text("utf-8"))
+
+
+def files():
+    """What each generated file should hold."""
+    pages = [ROOT / "docs" / "tools.md", ROOT / "docs" / "settings.md"]
+    return {ROOT / ".env.example": env_example(), **{page: filled(page) for page in pages}}
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.write_text(text, "utf-8")
