@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from tempfile import TemporaryFile
+from typing import TextIO, cast
 
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
@@ -23,7 +24,9 @@ async def connect(
     with TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
             try:
-                async with Client(stdio_client(server, log), read_timeout_seconds=_PATIENCE_S) as client:
+                async with Client(
+                    stdio_client(server, cast(TextIO, log)), read_timeout_seconds=_PATIENCE_S
+                ) as client:
                     yield client
             except BaseExceptionGroup as group:
                 raise _first(group) from None

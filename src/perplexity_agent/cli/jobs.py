@@ -34,7 +34,9 @@ _OUTCOMES = {
 @parameters.as_json
 @click.pass_context
 def jobs(context: click.Context, as_json: bool) -> None:
-    """List, collect or cancel the paid calls of the last 7 days, your MCP clients' included.
+    """List, collect or cancel paid calls that are running, or that outlasted their caller's wait.
+
+    Your MCP clients' jobs are among them. A result is kept for 7 days.
 
     \b
     Examples:
@@ -92,9 +94,7 @@ def _find(options: Options, start: str) -> "JobRecord":
     if len(found) > 1:
         raise click.UsageError(f"{counted(len(found), 'job')} start with {prefix}. Give more of the id.")
     if not found:
-        raise NotFound(
-            f"There is no job {shorten(start, 60)}. `perplexity-agent jobs` lists the last 7 days'."
-        )
+        raise NotFound(f"There is no job {shorten(start, 60)}. `perplexity-agent jobs` lists them.")
     return found[0]
 
 
@@ -112,7 +112,9 @@ def _described(record: "JobRecord") -> Json:
 
 def _show_list(screen: Screen, result: Json) -> None:
     if not result["jobs"]:
-        screen.line("No jobs in the last 7 days. Each answer and report is one.")
+        screen.line(
+            "No jobs. A paid call is listed while it runs, and for 7 days if its caller stopped waiting."
+        )
     widths = {name: max((len(job[name]) for job in result["jobs"]), default=0) for name in ("state", "tool")}
     for job in result["jobs"]:
         name = job["job_id"][: _SHORT_ID if screen.is_terminal else None] + "  "

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from perplexity_agent.calls import PERSON, Progress, Sink
 from perplexity_agent.cli.diagnosis.checkup import versions
-from perplexity_agent.cli.views.export import as_code
 from perplexity_agent.cli.views.notes import counted
 from perplexity_agent.errors import Error, RateLimited
 from perplexity_agent.perplexity.requests import STRING, closed_object
@@ -16,6 +15,7 @@ from perplexity_agent.runtime import Runtime
 from perplexity_agent.settings import Settings
 from perplexity_agent.spend import dollars
 from perplexity_agent.text.jsontext import Json, member, string
+from perplexity_agent.text.markdown import as_code
 
 _TOPIC = "How well do heat pumps work in cold weather?"
 _LONG_TASK = "Compare ten national field trials of heat pumps, reading the report of each."

@@ -1,0 +1,101 @@
+"""`research`, and the Markdown that it writes."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from mdit_py_plugins.footnote import footnote_plugin
+
+from perplexity_agent.cli.views.export import as_markdown
+from perplexity_agent.testing import Script
+
+QUESTION = "What did the Lumen Bay tidal station cost?"
+MARKUP = st.lists(
+    st.sampled_from(
+        [
+            *"\\`*_[]()<>!#|~&;:-+=.1 \na",
+            "```",
+            "[^1]",
+            "<img src=x>",
+            "![a](b)",
+            "&amp;",
+            "1. ",
+            "2026. ",
+            "1)",
+        ]
+    ),
+    max_size=8,
+).map("".join)
+
+
+def test_a_report_shows_verdicts_quotes_and_the_invented_citation(cli, perplexity):
+    perplexity.invents_citations = True
+    result = cli("research", QUESTION)
+    assert "✓ likely   Building the Lumen Bay tidal power station cost 410 million euros" in result.stdout
+    assert "“Building the Lumen Bay" in result.stdout
+    assert "✗ flagged  An independent review" in result.stdout
+    assert "never retrieved: http://energy-institute.example/reviews/2026" in result.stdout
+    assert "✗ 1 of 5 claims failed" in result.stdout
+    assert "searched 4 of 4\n" in result.stderr
+
+
+def test_a_link_invented_in_the_prose_is_shown_as_flagged(cli, perplexity):
+    draft = {"answer": "See http://made-up.example/x", "key_findings": [], "open_questions": [], "claims": []}
+    perplexity.script("create", Script(text=json.dumps(draft)))
+    assert "✗ flagged  http://made-up.example/x" in cli("research", QUESTION).stdout
+
+
+def test_no_sources_is_said_plainly(cli):
+    assert "! No claim was made." in cli("research", "zzz", "--subquestion", "qqq").stdout
+
+
+def test_the_saved_report_passes_verify(cli, home):
+    claims = cli("research", QUESTION, "--demo", "--json", "-o", "report.md").json()["report"]["claims"]
+    text = (home / "report.md").read_text(encoding="utf-8")
+    assert f"{claims[0]['claim']}[^1]\n\n  > {claims[0]['evidence'][0]['quote']}" in text
+    assert f"]({claims[0]['supporting_urls'][0]})" in text.partition("\n[^1]: ")[2].splitlines()[0]
+    summary = cli("verify", "report.md", "--demo", "--json").json()["summary"]
+    assert summary["total"] == summary["likely"] == len(claims) - 1
+
+
+@pytest.mark.parametrize("options", [("-o", "missing/report.md"), ("-o", "."), ("-o", "-", "--json")])
+def test_an_unusable_output_is_refused_before_anything_is_bought(cli, perplexity, options):
+    cli("research", QUESTION, *options, status=2)
+    assert not perplexity.requests
+
+
+def test_a_report_that_cannot_be_saved_is_still_shown(cli, perplexity, home):
+    perplexity.improvise = lambda _: (home / "report.md").mkdir(exist_ok=True)
+    result = cli("research", QUESTION, "-o", "report.md", status=1)
+    assert "410 million" in result.stdout and "report.md cannot be written" in result.stderr
+
+
+def rendered(text, url="http://a.example/"):
+    claim = {"claim": text, "support": "likely", "supporting_urls": [url], "evidence": [{"quote": text}]}
+    result = {
+        "question": text,
+        "warnings": [text],
+        "sources": [{"title": text, "url": url}],
+        "report": {"answer": text, "key_findings": [text], "open_questions": [], "claims": [claim]},
+        "validation_report": {"flagged": []},
+    }
+    blocks = MarkdownIt("js-default", {"html": True}).use(footnote_plugin).parse(as_markdown(result))
+    return [token for block in blocks for token in (block, *(block.children or ()))]
+
+
+@given(MARKUP)
+def test_any_text_stays_text_in_the_markdown(markup):
+    text = " ".join(f"{markup}x{markup}".split())
+    tokens = rendered(text)
+    assert [token.type for token in tokens] == [token.type for token in rendered("x")]
+    assert sum(token.type == "text" and token.content == text for token in tokens) == 7
+
+
+@pytest.mark.parametrize(
+    ("url", "links"),
+    [("javascript:alert(1)", []), ("http://a.example/x) ![](y", ["http://a.example/x%29%20!%5B%5D%28y"])],
+)
+def test_a_source_links_only_to_its_own_web_address(url, links):
+    assert [token.attrs["href"] for token in rendered("x", url) if token.type == "link_open"] == links
