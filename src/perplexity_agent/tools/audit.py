@@ -78,13 +78,11 @@ class Audit:
                 for name, value in facts.items()
                 if value
             }
-            self._write(
-                "refusal", {"id": os.urandom(8).hex(), "owner": owner, "outcome": reason, **lines, **rationed}
-            )
+            self._write_refusal(reason, owner, lines | rationed)
 
     def close(self) -> None:
         for owner, count in self._suppressed.items():
-            self._write("refusal", {"owner": owner or None, "outcome": "suppressed", "suppressed": count})
+            self._write_refusal("suppressed", owner or None, {"suppressed": count})
         self._suppressed.clear()
         if self._file:
             self._file.close()
@@ -100,6 +98,9 @@ class Audit:
 
     def _line(self, text: str) -> str:
         return shorten(self._scrubber.text(text), 200)
+
+    def _write_refusal(self, reason: str, owner: str | None, facts: Json) -> None:
+        self._write("refusal", {"id": os.urandom(8).hex(), "owner": owner, "outcome": reason, **facts})
 
     def _write(self, event: str, record: Json) -> None:
         origin = ORIGIN.get()
