@@ -1,16 +1,15 @@
 """`scripts/audit`, against a stand-in for the advisory service."""
 
 import json
-import runpy
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
+from scripts import audit as script
+from tests.support.shared import ROOT
+
 FLAW = {
     "id": "TEST-1",
     "summary": "A made-up flaw",
@@ -23,17 +22,12 @@ FLAW = {
 }
 
 
-@pytest.fixture(scope="module")
-def script():
-    return SimpleNamespace(**runpy.run_path(str(ROOT / "scripts" / "audit.py")))
-
-
-def audit(script, port):
+def audit(port):
     packages = [each for each in script.pinned() if each.name == "anyio"]
     return script.audit(packages, ["--vulnerability-service", "osv", "--osv-url", f"http://127.0.0.1:{port}"])
 
 
-def test_the_sbom_lists_every_pin_with_its_hashes(script, tmp_path):
+def test_the_sbom_lists_every_pin_with_its_hashes(tmp_path):
     script.write_sbom(script.pinned(), path := tmp_path / "sbom.json")
     components, pins = json.loads(path.read_text())["components"], (ROOT / "requirements.txt").read_text()
     assert len(components) == sum(line[0].isalpha() for line in pins.splitlines())
@@ -42,17 +36,17 @@ def test_the_sbom_lists_every_pin_with_its_hashes(script, tmp_path):
         assert component["hashes"][0]["content"] in pins
 
 
-def test_an_unreachable_service_is_never_a_pass(script, capsys):
+def test_an_unreachable_service_is_never_a_pass(capsys):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        assert audit(script, closed.getsockname()[1]) == 2
+        assert audit(closed.getsockname()[1]) == 2
     assert capsys.readouterr().out.startswith("NOT AUDITED")
 
 
 @pytest.mark.parametrize(
     ("reply", "status", "said"), [({}, 0, "Passed"), ({"vulns": [FLAW]}, 1, "TEST-1 (fixed in 999)")]
 )
-def test_the_services_verdict_is_passed_on(script, capsys, reply, status, said):
+def test_the_services_verdict_is_passed_on(capsys, reply, status, said):
     class Advisories(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["content-length"]))
@@ -62,5 +56,5 @@ def test_the_services_verdict_is_passed_on(script, capsys, reply, status, said):
 
     with HTTPServer(("127.0.0.1", 0), Advisories) as service:
         threading.Thread(target=service.handle_request, daemon=True).start()
-        assert audit(script, service.server_port) == status
+        assert audit(service.server_port) == status
     assert said in capsys.readouterr().out

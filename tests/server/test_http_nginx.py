@@ -6,7 +6,6 @@ import socket
 import ssl
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -15,9 +14,10 @@ import trustme
 from perplexity_agent.testing import Script
 from tests.support.http import ERAS, Client
 from tests.support.product import eventually
+from tests.support.shared import ROOT
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-EXAMPLE = Path(__file__).resolve().parents[2] / "deploy" / "nginx.conf"
+EXAMPLE = ROOT / "deploy" / "nginx.conf"
 NAME = "mcp.example.com"
 
 pytestmark = pytest.mark.skipif(not NGINX, reason="nginx is not installed")
