@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import threading
 
 import pytest
@@ -85,8 +86,16 @@ def test_clients_that_would_not_work_are_found(cli, doctor, home):
     moved = {"mcpServers": {"mine": {"command": str(home / "gone" / "perplexity-agent")}}}
     CLIENTS["claude-code"].path().write_text(json.dumps(moved))
     cli("install", "gemini")
+    own_key = {
+        "command": sys.executable,
+        "args": ["-m", "perplexity_agent"],
+        "env": {"PERPLEXITY_API_KEY": "k"},
+    }
+    cli("install", "cursor")
+    CLIENTS["cursor"].path().write_text(json.dumps({"mcpServers": {"mine": own_key, "odd": 1}}))
     CLIENTS["gemini"].path().write_text("{")
     shown = doctor(status=1).stdout
+    assert "✓ Cursor" in shown
     for said in (
         "Codex will not find a key",
         "install claude-code",

@@ -130,6 +130,28 @@ def test_closed_pipes_cost_neither_the_report_nor_a_traceback(home):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_and_closed_streams_give_no_traceback():
+    def shell(line):
+        done = subprocess.run(["sh", "-c", f'"$@" {line}', "sh", *COMMAND], capture_output=True, text=True)
+        return done.returncode, done.stderr.splitlines()[-1]
+
+    assert shell("completion zsh >/dev/full") == (
+        1,
+        "perplexity-agent: The output could not be written: the disk is full.",
+    )
+    assert shell("ask - <&- >&-") == (2, "Error: Invalid value for 'QUESTION': stdin is empty.")
+
+
+@posix
+def test_a_call_succeeds_though_nobody_reads_its_progress():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*COMMAND, "search", "tidal"], stdout=subprocess.PIPE, stderr=writing)
+    os.close(writing)
+    assert done.returncode == 0 and done.stdout.startswith(b"1. ")
+
+
 def interrupt(*arguments, once):
     """Press Ctrl-C as soon as `once()` is true. Returns what the command then said."""
     with subprocess.Popen(

@@ -1,7 +1,10 @@
 """The command line: one module per command, each imported only when it is used."""
 
 import io
+import logging
+import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -69,7 +72,11 @@ def main(context: click.Context, transport: str | None) -> None:
 
 
 def run() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:  # Whoever started us had closed it.
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper) and mode == "w":
             stream.reconfigure(encoding="utf-8", errors="replace")
+    # Settings warn as they are read, which is before the redacted log can be set up.
+    logging.basicConfig(format="warning: %(message)s")
     main(prog_name="perplexity-agent")

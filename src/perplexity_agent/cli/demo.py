@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _QUERY = "Lumen Bay tidal station"
 _QUESTION = "Did the tidal turbines harm seals or wading birds?"
-_TOPIC = "What does tidal electricity cost, against offshore wind?"
+_TOPIC = "Is the tidal station's electricity cheaper than offshore wind?"
 _NEXT = {
     "login": "save your Perplexity API key",
     "install claude-code": "or cursor, codex, vscode, hermes…",
@@ -67,7 +67,7 @@ async def _tour(screen: Screen, folder: str) -> None:
 
         _step(screen, "3 · Research, with every claim checked", "deep_research", _TOPIC)
         _show_check(
-            screen, await _call(client, "deep_research", question=_TOPIC, max_results_per_subquestion=3)
+            screen, await _call(client, "deep_research", question=_TOPIC, max_results_per_subquestion=2)
         )
 
 

@@ -1,10 +1,11 @@
 """The root command's machinery: lazy commands, the options that they share, and how each one ends."""
 
+import errno
 import os
 import sys
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import click
 from click.shell_completion import CompletionItem
@@ -83,9 +84,18 @@ class Commands(click.Group):
         except (KeyboardInterrupt, click.Abort) as interruption:
             _leave(INTERRUPTED, str(interruption) or "Cancelled.")
         except BrokenPipeError:
-            # Python flushes stdout again as it exits, and would complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            silence(sys.stdout)
             sys.exit(PIPE_CLOSED)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            silence(sys.stdout)
+            _leave(FAILED, "The output could not be written: the disk is full.")
+
+
+def silence(stream: IO[str]) -> None:
+    """Give up on a stream, which Python would otherwise try to flush again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _share_options(command: click.Command) -> None:

@@ -11,7 +11,7 @@ from perplexity_agent.launch import Options
 
 @click.command()
 @parameters.words("query")
-@click.option("-n", "--max-results", type=click.IntRange(1, 20), metavar="N", help="How many.  [default: 5]")
+@click.option("-n", "--max-results", type=int, metavar="N", help="1 to 20.  [default: 5]")
 @parameters.domains
 @parameters.recency
 @click.option("--after", "search_after_date_filter", metavar="DATE", help="Published from this YYYY-MM-DD.")

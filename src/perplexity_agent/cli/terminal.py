@@ -3,6 +3,8 @@
 from rich.console import Console
 from rich.theme import Theme
 
+from perplexity_agent.cli.group import silence
+
 _THEME = Theme(
     {
         "good": "green",
@@ -19,9 +21,10 @@ _THEME = Theme(
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         """Nobody reading the progress is no reason to drop paid work."""
-        self.quiet = True
         if not self.stderr:
+            self.quiet = True
             raise BrokenPipeError
+        silence(self.file)
 
 
 def stdout() -> Console:

@@ -25,7 +25,7 @@ _LONGEST_BAR = 40
 
 @click.command()
 @click.option(
-    "--days", type=click.IntRange(1, 3660), default=14, metavar="N", help="How far back.  [default: 14]"
+    "--days", type=click.IntRange(1, 3660), default=14, metavar="N", show_default=True, help="How far back."
 )
 @parameters.as_json
 @click.pass_obj

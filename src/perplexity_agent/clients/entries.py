@@ -41,7 +41,7 @@ def entry_for(client: Client, options: Sequence[str] = ()) -> Json:
 
 def is_ours(entry: Any) -> bool:
     program = PureWindowsPath(string(entry, "command")).stem  # It splits at either kind of slash.
-    return program == _SCRIPT or _AS_MODULE[-1] in _arguments(entry)[: len(_AS_MODULE)]
+    return program == _SCRIPT or _AS_MODULE[-1] in arguments_of(entry)[: len(_AS_MODULE)]
 
 
 def refreshed(existing: Json, wanted: Json) -> Json:
@@ -54,13 +54,13 @@ def refreshed(existing: Json, wanted: Json) -> Json:
     return entry
 
 
-def _arguments(entry: Any) -> list[Any]:
+def arguments_of(entry: Any) -> list[str]:
     arguments = member(entry, "args")
-    return arguments if isinstance(arguments, list) else []
+    return list(map(str, arguments)) if isinstance(arguments, list) else []
 
 
-def _options(entry: Json) -> list[Any]:
+def _options(entry: Json) -> list[str]:
     """The arguments that are the server's, not the interpreter's."""
-    arguments = _arguments(entry)
+    arguments = arguments_of(entry)
     module = _AS_MODULE[-1]
     return arguments[arguments.index(module) + 1 :] if module in arguments else arguments

@@ -4,17 +4,16 @@ from contextlib import suppress
 from itertools import pairwise
 
 from perplexity_agent import settings
+from perplexity_agent.clients.entries import arguments_of
 from perplexity_agent.errors import SettingsError
-from perplexity_agent.text.jsontext import Json, string
+from perplexity_agent.text.jsontext import Json, strings
 
 
 def key_problem(entry: Json) -> str | None:
     """What to do about it, or None if all is well."""
-    arguments = [str(each) for each in entry.get("args") or ()]
-    passed = ("PERPLEXITY_API_KEY", "PERPLEXITY_API_KEY_FILE")
-    if "--demo" in arguments or any(
-        string(entry, "env", name) or name in entry.get("env_vars", ()) for name in passed
-    ):
+    arguments = arguments_of(entry)
+    passed = {*strings(entry.get("env")), *strings(entry.get("env_vars"))}
+    if "--demo" in arguments or passed & {"PERPLEXITY_API_KEY", "PERPLEXITY_API_KEY_FILE"}:
         return None
     env_file = dict(pairwise(arguments)).get("--env-file")
     try:

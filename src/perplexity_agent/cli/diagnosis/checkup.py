@@ -17,6 +17,7 @@ from perplexity_agent.calls import PERSON
 from perplexity_agent.cli.connection import connect
 from perplexity_agent.cli.views.notes import at_home, counted, masked
 from perplexity_agent.clients import CLIENTS, Config, Unusable
+from perplexity_agent.clients.entries import arguments_of
 from perplexity_agent.clients.keys import key_problem
 from perplexity_agent.errors import Error, SettingsError
 from perplexity_agent.launch import Options
@@ -187,6 +188,6 @@ def _registration(name: str, path: Path, entry: Json) -> Finding:
         return Finding("Clients", "failure", f"{title} will not find a key.", problem)
     if not Path(command).is_absolute():
         return Finding("Clients", "warning", f"{title} looks for {command} on its own PATH.", again)
-    if "--demo" in (entry.get("args") or ()):
+    if "--demo" in arguments_of(entry):
         return Finding("Clients", "warning", f"{title} gets simulated results.", again)
     return Finding("Clients", "ok", f"{title}, in {at_home(path)}")
