@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perplexity_agent.evidence import Source, unstated_figures
-from perplexity_agent.evidence.figures import find_figures
+from perplexity_agent.evidence.numerals import find_figures
 
 
 @pytest.mark.parametrize(

@@ -73,8 +73,11 @@ class Check:
         """Whether a source is in another language. Finding the claim's plain words overrules that guess."""
         overlap = self.overlap
         plain = [token for token in overlap.claim if not (token.capital or token.figure)]
-        differs = any(language.differ(self._language, page.language) for page in overlap.pages)
-        return differs and overlap.share(overlap.found, plain) < 0.5
+        if not any(language.differ(self._language, page.language) for page in overlap.pages):
+            return False
+        # A synonym proves nothing here, since the lexicon has some words of other languages.
+        spelt = {t.term for t in plain if any(t.text[:3].lower() in page.letters for page in overlap.pages)}
+        return overlap.share(spelt.intersection(overlap.found), plain) < 0.5
 
     @cached_property
     def conflicts(self) -> list[Conflict]:

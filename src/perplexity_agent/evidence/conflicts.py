@@ -7,6 +7,7 @@ from perplexity_agent.evidence.differences import Difference, differences
 from perplexity_agent.evidence.overlap import Overlap, Place
 from perplexity_agent.evidence.page import HEADER
 from perplexity_agent.evidence.statement import Statement, Token, clauses
+from perplexity_agent.evidence.tables import misplaced
 
 # The share of a claim's other terms that a sentence must hold to be on the same matter, and to refute it.
 _RELATED, _CLOSE = 0.5, 0.75
@@ -41,6 +42,8 @@ def find_conflicts(overlap: Overlap) -> list[Conflict]:
             compared[place] = list(differences(claim, overlap.statement(place), overlap.held[place]))
         for conflict in _conflicts(overlap, part, {place: compared[place] for place in places}):
             found.setdefault(conflict.token, conflict)
+    for token, reason in misplaced(overlap):
+        found.setdefault(token, Conflict(reason, False, token))
     return list(found.values())
 
 

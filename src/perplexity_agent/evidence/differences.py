@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.figures import CASUAL
-from perplexity_agent.evidence.roles import compared, swapped_roles
+from perplexity_agent.evidence.qualifiers import qualified_otherwise
+from perplexity_agent.evidence.roles import compared, is_converse, swapped_roles
 from perplexity_agent.evidence.statement import Statement, Token, clauses
 from perplexity_agent.evidence.variants import are_akin
+from perplexity_agent.text.words import is_unspaced
 
 _NEGATION_REACH = 2
 _NEAR_COPY = 0.65
@@ -27,13 +29,16 @@ class Difference(NamedTuple):
 def differences(claim: Statement, sentence: Statement, held: Set[str]) -> Iterator[Difference]:
     """`held` are the claim's terms that the sentence has, in whatever spelling."""
     pair = _Pair(claim, sentence, held)
-    if pair.has_opposite and compared(claim, sentence):  # "B is more than A" for "A is less than B"
+    # "B is more than A" for "A is less than B", and "B lost to A" for "A beat B"
+    if pair.has_opposite and (compared(claim, sentence) or pair.is_converse):
         yield from (difference for difference in pair.replacements() if difference.token.vital)
         return
     yield from pair.replacements()
     yield from pair.negations()
     yield from pair.edits()
     yield from pair.hedges()
+    for token, reason, sure in qualified_otherwise(claim, sentence):
+        yield Difference(token, reason, sure)
     for token, first, second in swapped_roles(claim, sentence):
         yield Difference(token, f'the source has "{first}" and "{second}" the other way round', True)
 
@@ -43,8 +48,11 @@ class _Pair:
         self._claim = claim
         self._sentence = sentence
         self._held = held
-        self._shared = {token.term for token in claim} & {token.term for token in sentence}
         theirs = {token.term for token in sentence}
+        self._shared = {token.term for token in claim} & theirs
+        self._other_names = [
+            (to, t) for to, t in enumerate(sentence) if t.capital and not (t.term in self._shared or t.light)
+        ]
         opposed = {term for token in sentence for term in token.opposites}
         self._opposites = {
             at: self._rival(at, _opposed)
@@ -52,6 +60,9 @@ class _Pair:
             if token.term in opposed or token.opposites & theirs
         }
         self.has_opposite = any(self._opposites.values())
+        self.is_converse = any(
+            rival and is_converse(claim, at, sentence, rival) for at, rival in self._opposites.items()
+        )
 
     def replacements(self) -> Iterator[Difference]:
         for at, token in enumerate(self._claim):
@@ -83,8 +94,11 @@ class _Pair:
     def edits(self) -> Iterator[Difference]:
         """Where a claim is nearly a copy, lining the two up shows changes that repeated words would hide."""
         my_terms, their_terms = ([token.term for token in side] for side in (self._claim, self._sentence))
+        if sum(term in self._shared for term in my_terms) < _NEAR_COPY * len(self._claim):
+            return
         steps = SequenceMatcher(None, my_terms, their_terms, autojunk=False).get_opcodes()
-        if sum(end - at for step, at, end, _, _ in steps if step == "equal") < _NEAR_COPY * len(self._claim):
+        copied = sum(end - at for step, at, end, _, _ in steps if step == "equal")
+        if copied < _NEAR_COPY * len(self._claim):
             return
         negators = [sum(token.opens_negation for token in side) for side in (self._claim, self._sentence)]
         for step, at, end, to, stop in steps:
@@ -93,11 +107,24 @@ class _Pair:
                     if mine.negated != theirs.negated and (mine.opens_negation or theirs.opens_negation):
                         yield _negated(mine, by_source=theirs.negated)
             elif step == "replace" and stop - to <= _LONGEST_EDIT:
-                pairs = product(self._claim[at:end], self._sentence[to:stop])
+                pairs = list(product(self._claim[at:end], self._sentence[to:stop]))
                 in_place = self._claim[at].joint == self._sentence[to].joint
-                yield from [
-                    _replaced(*pair, sure=False) for pair in pairs if in_place and self._clash(*pair)
-                ][:1]
+                clashes = [pair for pair in pairs if in_place and self._clash(*pair)]
+                one_for_one = (
+                    in_place and len(pairs) == 1 and _joint(self._claim, end) == _joint(self._sentence, stop)
+                )
+                if one_for_one or copied >= _NEAR_COPY * len(self._sentence):
+                    clashes += [pair for pair in pairs if self._is_other_word(*pair)]
+                if clashes:
+                    yield _replaced(*clashes[0], sure=False)
+
+    def _is_other_word(self, mine: Token, theirs: Token) -> bool:
+        """It may be a synonym or a changed fact, and only a reader could tell which."""
+        if mine.term in self._held or theirs.term in self._shared or mine.figure or theirs.figure:
+            return False
+        if is_unspaced(mine.text) and any(mine.text[0] in token.text for token in self._sentence):
+            return False  # a pair of characters that only straddles two words
+        return not (mine.light or theirs.light) or {mine.term, theirs.term} <= lexicon.PERIODS
 
     def _clash(self, mine: Token, theirs: Token) -> bool:
         other_name = mine.name and theirs.name and mine.term not in self._held
@@ -151,20 +178,12 @@ class _Pair:
         """The name that the sentence has between the same shared words as the claim has its own."""
         token = self._claim[at]
         before, after = self._anchors(self._claim, at)
-        for to, other in enumerate(self._sentence):
-            if not other.capital or other.light or other.term in self._shared or are_akin(token, other.term):
-                continue
-            left, right = self._anchors(self._sentence, to)
-            beside = {(-1, before), (1, after)} & {
-                (side, _term(self._sentence, to + side) or None) for side in (-1, 1)
-            }
-            if (
-                beside
-                and before in (left, "")
-                and after in (right, "")
-                and (token.joint == other.joint or not at)
-            ):
-                return other
+        for to, other in self._other_names:
+            if _term(self._sentence, to - 1) == before != "" or _term(self._sentence, to + 1) == after != "":
+                left, right = self._anchors(self._sentence, to)
+                in_place = before in (left, "") and after in (right, "")
+                if in_place and (token.joint == other.joint or not at) and not are_akin(token, other.term):
+                    return other
         return None
 
     def _name_elsewhere(self, opener: Token) -> Token | None:
@@ -184,9 +203,8 @@ class _Pair:
     def _negated_heads(self, statement: Statement) -> list[Token]:
         """The first shared word after each negation."""
         heads = []
-        for clause in clauses(statement):
-            reach = [token for token in clause if token.negated][:_NEGATION_REACH]
-            heads += [token for token in reach if token.term in self._shared][:1]
+        for clause in clauses([token for token in statement if token.negated]):
+            heads += [token for token in clause[:_NEGATION_REACH] if token.term in self._shared][:1]
         return heads
 
 
@@ -212,6 +230,10 @@ def _opposed(mine: Token, theirs: Token) -> bool:
 
 def _term(statement: Statement, at: int) -> str:
     return statement[at].term if 0 <= at < len(statement) else ""
+
+
+def _joint(statement: Statement, at: int) -> frozenset[str]:
+    return statement[at].joint if at < len(statement) else frozenset()
 
 
 def _small_words(token: Token) -> set[str]:

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import filterfalse
 
 from perplexity_agent.text.words import word_set
 
-_SAMPLE_CHARS = 3000
+_SAMPLE_CHARS = 1500
 _WORD = re.compile(r"[^\W\d_]+")
 # English is first, so it wins a tie. A name such as "Los Angeles" does not count, being capitalised.
 _COMMON_WORDS = {
@@ -38,7 +39,8 @@ def language_of(text: str) -> str:
     if not sample.isascii() and (script := _other_script(words)):
         return script
     counts = Counter([words[0].lower(), *words[1:]] if words else [])
-    votes = {language: sum(counts[word] for word in markers) for language, markers in _MARKERS.items()}
+    seen = frozenset(counts)
+    votes = {language: sum(map(counts.__getitem__, markers & seen)) for language, markers in _MARKERS.items()}
     best = max(votes, key=votes.__getitem__)
     if votes[best]:
         return best
@@ -57,7 +59,7 @@ def uses_decimal_comma(language: str) -> bool:
 def _other_script(words: list[str]) -> str:
     letters = "".join(words)
     scripts: Counter[str] = Counter()
-    for letter, count in Counter(letters).items():
+    for letter, count in Counter("".join(filterfalse(str.isascii, words))).items():
         if letter > "\u036f":
             scripts[unicodedata.name(letter, "").partition(" ")[0]] += count
     del scripts["LATIN"]

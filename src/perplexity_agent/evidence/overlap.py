@@ -43,9 +43,11 @@ class Overlap:
         self.held: defaultdict[Place, set[str]] = defaultdict(set)
         for number, page in enumerate(self.pages):
             exact = ((token, page.find(token)) for token in self.tokens.values())
+            held: defaultdict[int, set[str]] = defaultdict(set)
             for token, passages in chain(exact, find_variants(claim, page)):
                 for passage in passages:
-                    self.held[Place(number, passage)].add(token.term)
+                    held[passage].add(token.term)
+            self.held.update((Place(number, passage), terms) for passage, terms in held.items())
         self._worths = {
             term: rare * (_FIGURE_WORTH if self.tokens[term].figure else weight(self.tokens[term]))
             for term, rare in rarity(list(self.held.values())).items()
@@ -116,7 +118,7 @@ class Overlap:
         return read(self.quote(place).quote, decimal_comma=self.pages[place.source].decimal_comma)
 
     def _worth(self, terms: Iterable[str]) -> float:
-        return math.fsum(self._worths[term] for term in terms)
+        return math.fsum(map(self._worths.__getitem__, terms))
 
     def _merit(self, wanted: set[str], place: Place) -> float:
         own = self.held[place] & wanted

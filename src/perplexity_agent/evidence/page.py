@@ -1,13 +1,14 @@
 """A source, split up and indexed once for any number of claims."""
 
 import re
-from bisect import bisect_right
-from collections import defaultdict
+from bisect import bisect_left
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from perplexity_agent.evidence import language, lexicon
-from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.evidence import language, lexicon, units
+from perplexity_agent.evidence.figures import Figure
+from perplexity_agent.evidence.notation import cue_of
+from perplexity_agent.evidence.numerals import find_figures
 from perplexity_agent.evidence.screening import addresses_checker, is_notice
 from perplexity_agent.evidence.statement import Token
 from perplexity_agent.evidence.values import Source
@@ -16,7 +17,9 @@ from perplexity_agent.text.passages import PASSAGE_CHARS, cut
 from perplexity_agent.text.sentences import Span
 
 HEADER = -1
-ROOT_LETTERS = 4
+_NUMBER_TERMS = frozenset(
+    lexicon.concepts(" ".join([*units.NUMBER_WORDS, *units.SCALES, "half quarter decade"]))
+)
 _LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
 _LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[!-~¡-ӿ]++")
 
@@ -25,36 +28,40 @@ class Page:
     """`passages` are the quotable parts. The title and date count as stated, as passage `HEADER`."""
 
     def __init__(self, source: Source) -> None:
-        self._text, self._header = source.text, f"{source.title}\n{source.date}"
-        self._spans = _spans_for_readers(source.text)
-        self.passages = [source.text[start:end] for start, end in self._spans]
+        self._header = f"{source.title}\n{source.date}"
+        self.passages = [source.text[start:end] for start, end in _spans_for_readers(source.text)]
         self.language = language.language_of(" ".join(self.passages))
         self.decimal_comma = language.uses_decimal_comma(self.language)
         self.is_notice = is_notice(self.passages)
-        self._postings: defaultdict[str, list[int]] = defaultdict(list)
-        for at, passage in enumerate([self._header, *self.passages], HEADER):
-            for term in {*lexicon.concepts(_LINK_TARGET.sub(" ", passage)), *lexicon.terms_by_place(passage)}:
-                self._postings[term].append(at)
+        self._numbered = list(enumerate([self._header, *self.passages], HEADER))
+        self._terms = [(at, _terms(passage)) for at, passage in self._numbered]
+        self._vocabulary = set[str]().union(*(terms for _, terms in self._terms))
+        self._figures: dict[int, list[Figure]] = {}
 
     @cached_property
     def figures(self) -> list[tuple[int, Figure]]:
         """Each figure with the number of its passage."""
-        figures = [(HEADER, figure) for figure in find_figures(self._header)]
-        starts = [start for start, _ in self._spans]
-        for figure in find_figures(self._text, decimal_comma=self.decimal_comma):
-            at = bisect_right(starts, figure.start) - 1
-            if at >= 0 and figure.start < self._spans[at][1]:
-                figures.append((at, figure))
-        return figures
+        return [(at, figure) for at, _ in self._numbered for figure in self._figures_at(at)]
 
     def find(self, token: Token) -> set[int]:
         """The numbers of the passages that state a word or figure."""
-        if token.figure:
-            return {at for at, figure in self.figures if token.figure.stated_by(figure)}
-        return self.holding(token.term)
+        figure = token.figure
+        if not figure:
+            return self.holding(token.term)
+        cue = cue_of(figure)
+        cued = {at for at, passage in self._numbered if cue.search(passage)}
+        if figure.kind == "amount":
+            cued.update(at for at, terms in self._terms if not terms.isdisjoint(_NUMBER_TERMS))
+        return {at for at in cued if any(map(figure.stated_by, self._figures_at(at)))}
+
+    def _figures_at(self, at: int) -> list[Figure]:
+        if at not in self._figures:
+            decimal_comma = self.decimal_comma and at != HEADER
+            self._figures[at] = find_figures(self.passage(at), decimal_comma=decimal_comma)
+        return self._figures[at]
 
     def holding(self, term: str) -> set[int]:
-        return set(self._postings.get(term, ()))
+        return {at for at, terms in self._terms if term in terms} if term in self._vocabulary else set()
 
     def passage(self, at: int) -> str:
         return self._header if at == HEADER else self.passages[at]
@@ -63,12 +70,13 @@ class Page:
         holding = {at for term in lexicon.concepts(letters) for at in self.holding(term)}
         return {at for at in holding if letters in self.passage(at).replace(".", "")}
 
+    def terms_from(self, root: str) -> list[str]:
+        """The terms that start with these letters."""
+        return self._sorted[bisect_left(self._sorted, root) : bisect_left(self._sorted, root + "\uffff")]
+
     @cached_property
-    def terms_by_root(self) -> dict[str, list[str]]:
-        roots: dict[str, list[str]] = {}
-        for term in self._postings:
-            roots.setdefault(term[:ROOT_LETTERS], []).append(term)
-        return roots
+    def _sorted(self) -> list[str]:
+        return sorted(self._vocabulary)
 
     @cached_property
     def letters(self) -> str:
@@ -93,6 +101,11 @@ def page_of(source: Source) -> Page:
     if page is None:
         page = _pages[source] = Page(source)
     return page
+
+
+def _terms(passage: str) -> set[str]:
+    prose = _LINK_TARGET.sub(" ", passage) if "](" in passage or "://" in passage else passage
+    return {*lexicon.concepts(prose), *lexicon.terms_by_place(passage)}
 
 
 def _spans_for_readers(text: str) -> list[Span]:

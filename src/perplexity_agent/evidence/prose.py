@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from perplexity_agent.evidence import language
-from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.evidence.figures import Figure
+from perplexity_agent.evidence.numerals import find_figures
 from perplexity_agent.evidence.page import page_of
 from perplexity_agent.evidence.values import Source
 

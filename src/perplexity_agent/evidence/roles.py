@@ -1,8 +1,7 @@
 """Notices when a claim has a sentence's words but exchanges who did what to whom."""
 
-from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, islice
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.statement import Statement, Token
@@ -10,7 +9,7 @@ from perplexity_agent.text.words import word_set
 
 _FORMS_OF_BE = word_set("is are was were been being")
 _BETWEEN_EQUALS = word_set(", or with nor as")
-_MOST_NAMES = 12
+_MOST_NAMES, _FARTHEST_SWAP = 12, 7
 
 Swap = tuple[Token, str, str]
 _Joints = tuple[frozenset[str], frozenset[str]]
@@ -18,7 +17,19 @@ _Joints = tuple[frozenset[str], frozenset[str]]
 
 def swapped_roles(claim: Statement, sentence: Statement) -> list[Swap]:
     """At most one swap: the claim's token that it turns on, and the two words that changed places."""
-    return [*compared(claim, sentence), *_around_a_verb(claim, sentence), *_names(claim, sentence)][:1]
+    finders = (compared, _around_a_verb, _names, _transposed)
+    return list(islice((swap for finder in finders for swap in finder(claim, sentence)), 1))
+
+
+def is_converse(claim: Statement, at: int, sentence: Statement, opposite: Token) -> bool:
+    """Whether the claim's verb is the converse of the sentence's, with that one's object as subject."""
+    if not {claim[at].term, opposite.term} <= lexicon.CONVERSE:
+        return False
+    to = sentence.index(opposite)
+    subject = {token.term for token in claim[:at] if not token.figure}
+    left, right = ({token.term for token in side} for side in (sentence[:to], sentence[to + 1 :]))
+    same_voice = bool(claim[at].joint & _FORMS_OF_BE) == bool(opposite.joint & _FORMS_OF_BE)
+    return same_voice and bool(subject & right) and not subject & left
 
 
 def compared(claim: Statement, sentence: Statement) -> list[Swap]:
@@ -74,14 +85,36 @@ def _names(claim: Statement, sentence: Statement) -> Iterator[Swap]:
             yield claim[second], claim[first].text, claim[second].text
 
 
+def _transposed(claim: Statement, sentence: Statement) -> Iterator[Swap]:
+    """Finds two words that have changed places, with the very same words between them."""
+    mine, theirs = _only_once(claim), _only_once(sentence)
+    for term, at in mine.items():
+        stop = theirs.get(term, 0)
+        for to in range(max(stop - _FARTHEST_SWAP, 0), stop - 1):
+            end = at + stop - to
+            if mine.get(sentence[to].term) != end or claim[at].figure or claim[end].figure:
+                continue
+            between, their_between = claim[at + 1 : end], sentence[to + 1 : stop]
+            joints = [token.joint for token in claim[at + 1 : end + 1]]
+            if (
+                [token.term for token in between] == [token.term for token in their_between]
+                and joints == [token.joint for token in sentence[to + 1 : stop + 1]]
+                and not any(joint & (_BETWEEN_EQUALS | _FORMS_OF_BE) for joint in joints)
+                and not any(token.term in lexicon.SYMMETRIC for token in between)
+            ):
+                yield claim[end], claim[at].text, claim[end].text
+
+
 def _starts_name(statement: Statement, at: int) -> bool:
     token = statement[at]
     return token.capital and bool(not at or token.link or not statement[at - 1].capital)
 
 
 def _only_once(statement: Statement) -> dict[str, int]:
-    counts = Counter(token.term for token in statement)
-    return {token.term: at for at, token in enumerate(statement) if counts[token.term] == 1}
+    terms = [token.term for token in statement]
+    last = {term: at for at, term in enumerate(terms)}
+    repeated = {term for at, term in enumerate(terms) if last[term] != at}
+    return {term: at for term, at in last.items() if term not in repeated} if repeated else last
 
 
 def _voices_differ(one: _Joints, other: _Joints) -> bool:

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from perplexity_agent.evidence import lexicon
-from perplexity_agent.evidence.figures import Figure, find_figures
+from perplexity_agent.evidence.figures import Figure
 from perplexity_agent.evidence.notation import NOT_PROSE
-from perplexity_agent.text.words import fold, is_unspaced, terms_of_word, word_pattern, word_set
+from perplexity_agent.evidence.numerals import find_figures
+from perplexity_agent.text.words import fold, is_unspaced, word_pattern, word_set
 
 _NOT_PROSE = re.compile(NOT_PROSE)
 _CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
 _CONJUNCTIONS = word_set("and but while whereas although though because however yet which")
 _FILLERS = word_set("a an the has have had will also its their")
 _NOT_NEGATING = re.compile(
-    r"(?i)not (?:only|just|until|least)|no(?:\.? ?\d| (?:doubt|\w{1,6} than))|nothing but"
+    r"(?i)not (?:only|just|until|least|many)|no(?:\.? ?\d| (?:doubt|\w{1,6} than))|nothing but"
 )
 _UNSPACED_NEGATOR = re.compile(
     r"不(?![仅但过同断少久])|[没沒]|未(?![来來満])|[无無]法|并非|ない|なかっ|ません|않|없"
@@ -22,7 +23,7 @@ _UNSPACED_NEGATOR = re.compile(
 _AFTER_THE_VERB = word_set("ない なかっ ません 않 없")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Token:
     """A content word or a figure. `link` holds the small words before it, and "," for punctuation."""
 
@@ -77,21 +78,27 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
     link: list[str] = []
     clause = position = 0
     negated = False
+    found: Sequence[str]
     for start, word, figure in _words_and_figures(text, find_figures(text, decimal_comma=decimal_comma)):
         folded, gap = fold(word), text[position:start]
         opens = not position or ". " in gap or ":" in gap
         position = max(position, start + len(word))
-        if _CLAUSE_MARK.search(gap) or folded in _CONJUNCTIONS:
+        if (gap != " " and _CLAUSE_MARK.search(gap)) or folded in _CONJUNCTIONS:
             clause, negated = clause + 1, False
             link.append(",")
         if figure:
-            found = [f"#{figure.kind} {figure.value}"]
-        elif _negates(text, start, word, opens):
+            found = [f"#{figure.kind} {figure.value} {figure.day or (figure.unit and figure.unit.dimension)}"]
+        elif tokens and gap == "-" and folded == "free":
+            found, tokens[-1].negated = [], True
+        elif (lexicon.is_negator(folded) or not word.isascii()) and _negates(text, start, word, opens):
             found, negated = [], True
             if tokens and word in _AFTER_THE_VERB:
-                tokens[-1] = replace(tokens[-1], negated=True)
+                tokens[-1].negated = True
         else:
             found = _terms(text, start, word)
+        if not found:
+            link.append(folded)
+            continue
         capital = not figure and word[0].isupper()
         name = capital and (
             not opens or not word[1:].islower() or text[position : position + 2].strip().isupper()
@@ -101,8 +108,6 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
             denied = negated or link[-1:] == ["non"]
             tokens.append(Token(shown, term, clause, tuple(link), figure, capital, name, denied))
             link.clear()
-        if not found:
-            link.append(folded)
     return tokens
 
 
@@ -135,7 +140,7 @@ def _words_and_figures(text: str, figures: list[Figure]) -> Iterator[tuple[int, 
 
 def _words(text: str, start: int, end: int) -> Iterator[tuple[int, str, None]]:
     """Where no spaces set a negator apart, it is cut out of its run of characters."""
-    for negator in _UNSPACED_NEGATOR.finditer(text, start, end):
+    for negator in () if text.isascii() else _UNSPACED_NEGATOR.finditer(text, start, end):
         yield from (
             (word.start(), word.group(), None)
             for word in word_pattern().finditer(text, start, negator.start())
@@ -145,16 +150,16 @@ def _words(text: str, start: int, end: int) -> Iterator[tuple[int, str, None]]:
     yield from ((word.start(), word.group(), None) for word in word_pattern().finditer(text, start, end))
 
 
-def _terms(text: str, start: int, word: str) -> list[str]:
-    if term := lexicon.term_by_place(text, start):
+def _terms(text: str, start: int, word: str) -> Sequence[str]:
+    if word in lexicon.BY_PLACE and (term := lexicon.term_by_place(text, start)):
         return [term]
-    if fold(word) in lexicon.DIRECTIONS:
-        return [fold(word)]
-    return list(map(lexicon.concept, terms_of_word(word)))
+    if word.lower() in lexicon.DIRECTIONS:
+        return [word.lower()]
+    return lexicon.concepts_of_word(word)
 
 
 def _negates(text: str, start: int, word: str, opens: bool) -> bool:
-    if _UNSPACED_NEGATOR.fullmatch(word):
+    if not word.isascii() and _UNSPACED_NEGATOR.fullmatch(word):
         return True
     if word.istitle() and not opens:
         return False

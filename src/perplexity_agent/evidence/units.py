@@ -27,7 +27,8 @@ NUMBER_WORDS = _spellings("""
     12: twelve twelfth; 13: thirteen thirteenth; 14: fourteen fourteenth; 15: fifteen fifteenth;
     16: sixteen sixteenth; 17: seventeen seventeenth; 18: eighteen eighteenth; 19: nineteen nineteenth;
     20: twenty twentieth; 30: thirty thirtieth; 40: forty fortieth; 50: fifty fiftieth; 60: sixty;
-    70: seventy; 80: eighty; 90: ninety
+    70: seventy; 80: eighty; 90: ninety;
+    2: zwei; 3: drei; 4: vier; 5: fünf; 6: sechs; 7: sieben; 8: acht; 9: neun; 10: zehn; 12: zwölf
 """)
 FRACTIONS = _spellings("""
     50: half; 33.3: a_third one_third; 66.7: two_thirds; 25: a_quarter one_quarter; 75: three_quarters;
@@ -35,7 +36,8 @@ FRACTIONS = _spellings("""
 """)
 MONTHS = _spellings("""
     1: january jan; 2: february feb; 3: march mar; 4: april apr; 5: may; 6: june jun; 7: july jul;
-    8: august aug; 9: september sept sep; 10: october oct; 11: november nov; 12: december dec
+    8: august aug; 9: september sept sep; 10: october oct; 11: november nov; 12: december dec;
+    1: januar; 2: februar; 3: märz; 5: mai; 6: juni; 7: juli; 10: oktober; 12: dezember
 """)
 
 _DIMENSIONS = {
@@ -52,6 +54,7 @@ _DIMENSIONS = {
         1e6: ton tonne metric_ton 吨 トン; 28.35: oz ounce; 453.592: lb""",
     "time": """1e-3: ms millisecond; 1: sec second 秒; 60: min minute 分钟; 3600: h hr hour 小时 時間;
         86400: day 天; 604800: week; 2629800: month 个月 か月; 31557600: yr year; 315576000: decade""",
+    "quarter of a year": "1: q quarter",
     "speed": """1: km/h kph kmh kilometres_per_hour kilometers_per_hour km_per_hour; 3.6: m/s; 1.852: knot;
         1.609344: mph miles_per_hour miles_an_hour""",
     "data": "1e3: kb kilobyte; 1e6: mb megabyte; 1e9: gb gigabyte; 1e12: tb terabyte",
@@ -66,6 +69,7 @@ _DIMENSIONS = {
     "euros": "1: € eur euro 欧元 ユーロ",
     "pounds": "1: £ gbp pound",
     "yen or yuan": "1: ¥ jpy yen 円 日元 cny rmb yuan 元",
+    "francs": "1: chf franc swiss_franc franken",
     "rupees": "1: ₹ inr rupee",
 }
 UNITS = {
@@ -73,4 +77,15 @@ UNITS = {
     for dimension, table in _DIMENSIONS.items()
     for name, factor in _spellings(table).items()
 }
-POUND_WEIGHT = UNITS["lb"]
+TEMPERATURES = ("celsius", "fahrenheit")
+
+
+def convert(value: float, unit: Unit, into: Unit) -> float | None:
+    """None where the two units measure different things."""
+    if unit.dimension == into.dimension:
+        return value * unit.factor / into.factor
+    if unit.dimension in TEMPERATURES and into.dimension in TEMPERATURES:
+        return value * 1.8 + 32 if unit.dimension == "celsius" else (value - 32) / 1.8
+    if {unit.dimension, into.dimension} == {"pounds", "mass"}:
+        return convert(value, *(each if each.dimension == "mass" else UNITS["lb"] for each in (unit, into)))
+    return None

@@ -6,12 +6,12 @@ from itertools import pairwise, takewhile
 from operator import eq
 
 from perplexity_agent.evidence import lexicon
-from perplexity_agent.evidence.page import HEADER, ROOT_LETTERS, Page
+from perplexity_agent.evidence.page import HEADER, Page
 from perplexity_agent.evidence.statement import Statement, Token, names
 from perplexity_agent.text.words import fold, word_set
 
 _NATIONAL_ENDINGS = word_set("n an ian es ish i ic")
-_LONGEST_ENDING = 3
+_ROOT_LETTERS, _LONGEST_ENDING = 4, 3
 _SHORTEST_COMPOUND = 5
 
 
@@ -37,13 +37,13 @@ def are_akin(token: Token, term: str) -> bool:
     root = len(list(takewhile(bool, map(eq, token.term, term))))
     short, long = sorted((token.term[root:], term[root:]), key=len)
     if token.capital:
-        return root >= ROOT_LETTERS and short in ("", "a", "e", "i", "o") and long in _NATIONAL_ENDINGS
-    is_ending = len(long) <= _LONGEST_ENDING + (root > ROOT_LETTERS) and long != "less"
-    return root >= ROOT_LETTERS + bool(short) and is_ending
+        return root >= _ROOT_LETTERS and short in ("", "a", "e", "i", "o") and long in _NATIONAL_ENDINGS
+    is_ending = len(long) <= _LONGEST_ENDING + (root > _ROOT_LETTERS) and long != "less"
+    return root >= _ROOT_LETTERS + bool(short) and is_ending
 
 
 def _related(token: Token, page: Page) -> set[int]:
-    akin = (term for term in page.terms_by_root.get(token.term[:ROOT_LETTERS], ()) if are_akin(token, term))
+    akin = (term for term in page.terms_from(token.term[:_ROOT_LETTERS]) if are_akin(token, term))
     return {at for term in akin for at in page.holding(term)}
 
 

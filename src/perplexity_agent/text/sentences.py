@@ -26,6 +26,16 @@ _TITLES = word_set("""
 _BEFORE_NUMBERS = word_set("""
     apr art aug ch dec eq est feb fig figs jan jul jun mar no nos nov nr oct op pp sec sep sept tab vol
 """)
+_BEFORE_ORDINALS = (
+    " am ",
+    "Am ",
+    " dem ",
+    " den ",
+    " der ",
+    " im ",
+    " vom ",
+    " zum ",
+)  # German: "am 1. März"
 _MAY_END = word_set("al ave blvd bros co corp dept etc ft inc jr ltd univ")
 _OPENERS = word_set("A After An As But He However I In It Its She That The Their These They This We")
 _DANGLING = word_set("a an and as at by for from in is of on or than that the to was were with")
@@ -109,6 +119,8 @@ def _ends_sentence(text: str, stop: re.Match[str], following: int) -> bool:
         return False
     if lower in _BEFORE_NUMBERS or word in ("c", "p"):
         return not next_word[:1].isdigit()
+    if word.isdigit() and text.endswith(_BEFORE_ORDINALS, 0, stop.start() - len(word)):
+        return len(word) > 2
     initials = word.replace(".", "").isalpha() and len(word.rpartition(".")[2]) == 1
     if initials and text[stop.start() - 2 : stop.start() - 1] != "°":
         return next_word in _OPENERS and text[following + 1 : following + 2] != "."

@@ -79,6 +79,8 @@ def fold(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The terms of a text, in order. Scripts without spaces give overlapping pairs of characters."""
+    if len(text) <= 64 and text.isascii() and text.isalpha():
+        return list(terms_of_word(text))
     return list(chain.from_iterable(map(terms_of_word, word_pattern().findall(text))))
 
 
@@ -103,7 +105,9 @@ def terms_of_word(word: str) -> tuple[str, ...]:
 
 
 def _american(word: str) -> str:
-    return _BRITISH.sub(lambda letter: "z" if letter[0] == "s" else "", word).replace("sulph", "sulf")
+    if "ou" in word or "is" in word or "ys" in word:
+        word = _BRITISH.sub(lambda letter: "z" if letter[0] == "s" else "", word)
+    return word.replace("sulph", "sulf")
 
 
 def _pairs(run: str) -> tuple[str, ...]:
