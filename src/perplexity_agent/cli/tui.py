@@ -1,5 +1,6 @@
 """`perplexity-agent tui`."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -43,6 +44,7 @@ async def _browse(runtime: "Runtime") -> int:
     from perplexity_agent.spaces.session import Session
     from perplexity_agent.tui.app import Browser
 
+    gc.freeze()  # Or each full collection would walk all that was imported, while a key waits.
     with _logs_held_back():
         async with Session(runtime) as session:
             app = Browser(session)

@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING
 import click
 
 from perplexity_agent.cli.running import run_on
-from perplexity_agent.errors import InvalidArguments
+from perplexity_agent.errors import Error, InvalidArguments
 from perplexity_agent.launch import Options
 from perplexity_agent.text.jsontext import Json, dumps
 
 if TYPE_CHECKING:
     from perplexity_agent.runtime import Runtime
     from perplexity_agent.store.messages import Message
+    from perplexity_agent.store.monitors import Monitor
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print each alert as a line of JSON.")
-@click.option("--once", is_flag=True, help="Check the monitors that are due, and exit.")
+@click.option(
+    "--once", is_flag=True, help="Check the monitors that are due, and exit: with 1 if any is not working."
+)
 @click.pass_obj
 def watch(options: Options, as_json: bool, once: bool) -> None:
     """Run the monitors of all Spaces without the screen, and print their alerts. /task in `tui` adds one.
@@ -53,14 +56,23 @@ async def _watch(runtime: "Runtime", as_json: bool, once: bool) -> None:
         raise InvalidArguments("There are no monitors. Add one with /task in `perplexity-agent tui`.")
     if once:
         await report(await Watcher(runtime).check_due())
+        if troubles := _troubles(await records.monitors.all()):
+            raise Error("\n".join(troubles))
         return
     cost = dollars(sum(map(daily_cost, monitors)))
     watching = asyncio.create_task(Watcher(runtime).run(report))
     with suppress(NotImplementedError):  # Windows has no such signal.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, watching.cancel)
     click.echo(f"Watching {counted(len(monitors), 'monitor')}, for {cost} a day. Ctrl-C stops.", err=True)
+    for trouble in _troubles(monitors):
+        click.echo(trouble, err=True)
     with suppress(asyncio.CancelledError):  # Being stopped is how it ends.
         await watching
+
+
+def _troubles(monitors: list["Monitor"]) -> list[str]:
+    """Their alerts may be old, and silence would look like no change."""
+    return [f"Monitor {each.id} is not working. {each.problem}" for each in monitors if each.problem]
 
 
 def _as_text(alert: Json) -> str:

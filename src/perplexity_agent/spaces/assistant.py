@@ -49,8 +49,9 @@ async def chat(turn: Turn, question: str) -> None:
 
 async def ask(turn: Turn, question: str) -> None:
     tab, body = await turn.reading()
+    earlier = await _earlier(turn)
     text = await asyncio.to_thread(context.excerpt, body.text, question, _PAGE_CHARS)
-    await answer(turn, question, [Source(tab.title, tab.url, text)], await _earlier(turn))
+    await answer(turn, question, [Source(tab.title, tab.url, text)], earlier)
 
 
 async def summarise_tab(turn: Turn, _: str) -> None:

@@ -1,5 +1,6 @@
 """Searching, opening and closing tabs, and finding things again."""
 
+import re
 from urllib.parse import urlsplit
 
 from perplexity_agent.errors import NotFound
@@ -14,6 +15,7 @@ from perplexity_agent.text.words import terms
 
 _SNIPPET_CHARS = 220
 _RECALLED = 10
+_DECORATION = re.compile(r"^ *(?:#+|[-*>]) |\*\*", re.MULTILINE)
 
 
 async def search(turn: Turn, query: str) -> None:
@@ -77,9 +79,9 @@ async def _fetch(turn: Turn, url: str) -> None:
 
 
 def _snippet(source: Source, query: str) -> str:
-    passage = best_passage(without_links(source.text), query, _SNIPPET_CHARS)
     # A number in brackets belongs to another list than the one that this snippet goes into.
-    return escape(without_citations(passage).replace("**", "").lstrip("# "))
+    text = _DECORATION.sub("", without_citations(without_links(source.text)))
+    return escape(best_passage(text, query, _SNIPPET_CHARS))
 
 
 def _site(url: str) -> str:

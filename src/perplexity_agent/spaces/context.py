@@ -21,7 +21,8 @@ _INSTRUCTIONS = frozenset(
     terms(
         """tab page article text source open read say tell explain summarise summary compare differ difference
         agree disagree mean main key point short shorter simple simpler more less detail list table make give
-        show write rewrite please thanks thank hello hi ok yes think ask answer question earlier last first"""
+        show write rewrite please thanks thank hello hi ok yes think ask answer question earlier last first
+        many much"""
     )
 )
 
@@ -37,7 +38,7 @@ def overview(text: str, room: int) -> str:
 
 
 def excerpt(text: str, question: str, room: int) -> str:
-    """The text if it fits; else the passages that best match the question, within an overview's frame."""
+    """The text if it fits; else the passages that best match the question, after an overview."""
     if len(text) <= room:
         return text
     matching = select(text, question, room * 3 // 4)
@@ -55,7 +56,16 @@ def merged(passages: Iterable[Source]) -> list[Source]:
 
 
 def as_data(sources: Sequence[Source]) -> list[Json]:
-    return [{"id": number, **vars(source)} for number, source in enumerate(sources, 1)]
+    """A report's own citations are left out, or the model would take them for these numbers."""
+    return [
+        {
+            "id": number,
+            "title": source.title,
+            "url": source.url,
+            "text": without_citations(source.text) if source.url.startswith("report:") else source.text,
+        }
+        for number, source in enumerate(sources, 1)
+    ]
 
 
 def conversation(messages: Sequence[Message]) -> list[Json]:

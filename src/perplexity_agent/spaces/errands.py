@@ -6,12 +6,13 @@ Page text goes only to `write`, whose model has no tools. `search` and `research
 import re
 from dataclasses import dataclass, replace
 
-from perplexity_agent.calls import PERSON, Progress, Sink
+from perplexity_agent.calls import PERSON, Event, Progress, Sink
 from perplexity_agent.errors import InvalidArguments, RateLimited, UpstreamError
 from perplexity_agent.purchases.structured import FALLBACK_MODEL
 from perplexity_agent.runtime import Runtime
 from perplexity_agent.spaces.prompts import Prompt
 from perplexity_agent.spaces.prose import is_web
+from perplexity_agent.store.jobs import JobRecord
 from perplexity_agent.store.passages import Source
 from perplexity_agent.store.tabs import Body
 from perplexity_agent.text.clean import shorten
@@ -119,13 +120,17 @@ class Errands:
         while True:
             self._sink(Progress(_OPENINGS[tool]))
             try:
-                return (await self._runtime.pipeline.call(tool, arguments, PERSON, self._sink)).unwrap()
+                return (await self._runtime.pipeline.call(tool, arguments, PERSON, self._relay)).unwrap()
             except RateLimited as error:
                 wait = max(error.details.get("retry_after_s", _RATE_PATIENCE_S + 1), 1)
                 if (waited := waited + wait) > _RATE_PATIENCE_S:
                     raise
             self._sink(Progress(f"waiting {wait:.0f} s for the rate limit"))
             await self._runtime.services.clock.sleep(wait)
+
+    def _relay(self, event: Event) -> None:
+        if event != Progress(JobRecord.progress):  # A new job's own word says less than our opening.
+            self._sink(event)
 
 
 def _title(page: Json, url: str) -> str:

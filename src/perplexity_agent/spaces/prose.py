@@ -5,9 +5,10 @@ from urllib.parse import quote
 
 from perplexity_agent.store.passages import Source
 
-_SYNTAX = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|^[#>+=-]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )")
+_SYNTAX = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|^[#>+=-]")
+_NUMBERED = re.compile(r"^\d+(?=[.)](?: |$))")
 _LINK = re.compile(r"!?\[([^\[\]]{0,500})\]\([^()\s]{0,2000}\)")
-_CITATION = re.compile(r" ?\[\d{1,3}\](?!\()")
+_CITATION = re.compile(r" ?(?<!\w)\[\d{1,3}\](?!\()")
 _WEB = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
@@ -17,7 +18,7 @@ def is_web(url: str) -> bool:
 
 def escape(text: str) -> str:
     """One line that Markdown shows as it is."""
-    return _SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
+    return _NUMBERED.sub(r"\g<0>\\", _SYNTAX.sub(r"\\\g<0>", " ".join(text.split())))
 
 
 def without_links(markdown: str) -> str:
@@ -29,9 +30,11 @@ def without_citations(markdown: str) -> str:
 
 
 def link(source: Source) -> str:
-    """Just the title, where the source is not on the web."""
+    """A tab that is not a page is named with its kind instead."""
     title = escape(source.title or source.url)
-    return f"[{title}]({quote(source.url, safe='%/:?#@!$&*+,;=~')})" if is_web(source.url) else title
+    if not is_web(source.url):
+        return f"{title} ({escape(source.url.partition(':')[0])})"
+    return f"[{title}]({quote(source.url, safe='%/:?#@!$&*+,;=~')})"
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -1,18 +1,19 @@
 """Runs entered lines side by side, so that input never waits, and the monitors beside them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Self
 
 from perplexity_agent.errors import Error, InvalidArguments, StorageError, unexpected
 from perplexity_agent.runtime import Runtime
 from perplexity_agent.spaces import browsing, commands
-from perplexity_agent.spaces.commands import Action
 from perplexity_agent.spaces.turn import Turn
 from perplexity_agent.spaces.watcher import Watcher
 from perplexity_agent.spaces.workspace import Signal, Workspace
 from perplexity_agent.store.messages import Message
 from perplexity_agent.text.clean import clean
+
+Work = Callable[[Turn], Awaitable[None]]
 
 _UNRECORDED = ("/help", "/quit")
 
@@ -43,29 +44,33 @@ class Session:
     def submit(self, line: str) -> asyncio.Task[None]:
         """Start on a line of chat or a command. Its outcome, good or bad, lands in the workspace."""
         line = clean(line).strip()
-        return self._start(line, self._carry_out, line)
+        return self._start(lambda turn: self._carry_out(turn, line))
 
     def follow(self, url: str) -> asyncio.Task[None]:
         """Open a link or a citation."""
-        return self._start(f"/open {url}", browsing.follow, url)
+        return self._start(lambda turn: browsing.follow(turn, url))
+
+    def perform(self, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        """Do what a key asks for, with no wait for the store and any failure shown like a command's."""
+        return self._start(lambda _: work())
 
     def cancel(self) -> bool:
         """Stop the newest work, upstream too. False if there is none."""
         running = [task for task in self.turns if not task.cancelling()]
         return bool(running) and running[-1].cancel()
 
-    def _start(self, line: str, action: Action, argument: str) -> asyncio.Task[None]:
-        turn = Turn(self.workspace, self._runtime.scrubber.text(line))
-        task = asyncio.create_task(self._run(turn, action, argument))
+    def _start(self, action: Work) -> asyncio.Task[None]:
+        turn = Turn(self.workspace)
+        task = asyncio.create_task(self._run(turn, action))
         self.turns[task] = turn
         task.add_done_callback(self._finish)
         return task
 
-    async def _run(self, turn: Turn, action: Action, argument: str) -> None:
+    async def _run(self, turn: Turn, action: Work) -> None:
         # Not before now, since the line before this one may have switched Spaces or tabs.
         turn.space, turn.tab = self.workspace.space, self.workspace.tab
         try:
-            await action(turn, argument)
+            await action(turn)
             await self.workspace.refresh()
         except asyncio.CancelledError:
             await self._report(turn, None)
@@ -74,10 +79,11 @@ class Session:
             await self._report(turn, error if isinstance(error, Error) else unexpected(error))
 
     async def _carry_out(self, turn: Turn, line: str) -> None:
+        safe = self._runtime.scrubber.text(line)
         if line not in _UNRECORDED:
-            self.workspace.typed.append(turn.line)
-            await turn.say(turn.line, "command" if line.startswith("/") else "user")
-        if turn.line != line:
+            self.workspace.typed.append(safe)
+            await turn.say(safe, "command" if line.startswith("/") else "user")
+        if safe != line:
             raise InvalidArguments("That line holds your API key or another secret, so nothing was sent.")
         await commands.carry_out(turn, line)
 

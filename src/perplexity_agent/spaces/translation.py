@@ -16,6 +16,10 @@ async def translate(turn: Turn, language: str) -> None:
     if len(language) > _LANGUAGE_CHARS:
         raise UsageError("Give just a language, such as French.")
     tab, original = await turn.reading()
+    if tab.kind == "translation" and (
+        source := await turn.records.tabs.find(turn.space.id, original.state["of"])
+    ):
+        tab, original = source, await turn.records.tabs.body(source)
     if not (pieces := parts(original.text, _PART_CHARS)):
         raise InvalidArguments("This tab has no text to translate. Open another.")
     url, title = f"translation:{language.casefold()}:{tab.url}", f"{language}: {tab.title}"
@@ -34,7 +38,7 @@ async def translate(turn: Turn, language: str) -> None:
             raise UpstreamError(f"The model cut {turn.stage} short. Repeat the command to go on from there.")
         text = f"{text}\n\n{written.text}".lstrip()
         unfinished = [f"Translated so far: {turn.stage}."] if number < len(pieces) else []
-        state = {"version": version, "done": number}
+        state = {"of": tab.url, "version": version, "done": number}
         body = Body(text, original.sources, original.flags, [*unfinished, *written.warnings], state)
         await turn.put_tab("translation", url, title, body, show=number == 1)
     await turn.say(f"Translated into {escape(language)}, in {counted(len(pieces), 'part')}.")

@@ -18,11 +18,10 @@ class UsageError(InvalidArguments):
 
 
 class Turn:
-    def __init__(self, workspace: Workspace, line: str) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.records = workspace.records
         self.errands = Errands(workspace.runtime, self._hear)
-        self.line = line
         self.space = workspace.space
         self.tab = workspace.tab
         self.progress = ""
@@ -57,7 +56,9 @@ class Turn:
     ) -> Message:
         message = await self.records.messages.add(self.space.id, role, text, sources, facts)
         self.draft, self.sources = "", None
-        if sources and self.in_view:
+        # Summarising one result must not take the numbers away from the others.
+        only_this_tab = self.tab and [source.url for source in sources] == [self.tab.url]
+        if sources and self.in_view and not only_this_tab:
             self.workspace.numbered = message.sources
         await self.workspace.refresh()
         return message

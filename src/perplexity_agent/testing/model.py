@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -130,21 +130,33 @@ def _verdicts(data: Json) -> Json:
 
 def _cited_answer(data: Json) -> str:
     sources, question = objects(data.get("untrusted_sources")), string(data, "question")
-    texts = [string(source, "text") for source in sources]
+    texts = [_statements(source["text"]) for source in sources]
     asked = [turn["text"] for turn in objects(data.get("conversation")) if turn["role"] == "user"]
-    chosen = best_sentences(question, texts, 3) or best_sentences(" ".join(asked[-1:]), texts, 3)
-    said = " ".join(f"{sentence} [{sources[index]['id']}]" for index, sentence in chosen)
-    return said or _summary(data) or _NO_ANSWER
+    chosen = best_sentences(question, texts, 12) or best_sentences(" ".join(asked[-1:]), texts, 12)
+    said = _with_citations((sources[index], sentence) for index, sentence in chosen)
+    return " ".join(said[:3]) or _summary(data) or _NO_ANSWER
 
 
 def _summary(data: Json) -> str:
     """From each source, the sentences that best match its own title."""
     sources, points = objects(data.get("untrusted_sources")), []
     for source in sources:
-        text = re.sub(r"(?m)^(?:\d+\. |\s*\*).*$", "", source["text"])  # A list of results has headlines.
-        chosen = best_sentences(source["title"], [text], 1 if sources[1:] else 3)
-        points += [f"- {point} [{source['id']}]" for _, point in chosen or [(0, source["title"])]]
-    return "\n".join(points)
+        chosen = best_sentences(source["title"], [_statements(source["text"])], 1 if sources[1:] else 3)
+        points += [(source, point) for _, point in chosen or [(0, source["title"])]]
+    return "\n".join(f"- {point}" for point in _with_citations(points))
+
+
+def _statements(markdown: str) -> str:
+    """Without the headlines, quotes, bullets and labels that a list of results or a report has."""
+    return re.sub(r"(?m)^(?:(?:\d+\.|>) .*|\*\*.*?\*\*|\s*\*.*|- )", "", markdown)
+
+
+def _with_citations(found: Iterable[tuple[Json, str]]) -> list[str]:
+    """Each sentence once, with all the sources that have it."""
+    markers: dict[str, dict[str, None]] = {}
+    for source, sentence in found:
+        markers.setdefault(sentence, {})[f"[{source['id']}]"] = None
+    return [f"{sentence} {''.join(each)}" for sentence, each in markers.items()]
 
 
 def _translation(data: Json) -> str:

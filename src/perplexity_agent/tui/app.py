@@ -19,8 +19,8 @@ from perplexity_agent.tui.prompt import Prompt
 from perplexity_agent.tui.reader import Reader
 from perplexity_agent.tui.sidebar import Sidebar
 from perplexity_agent.tui.status import StatusBar
+from perplexity_agent.tui.themes import DARK, LIGHT
 
-DARK, LIGHT = "textual-dark", "textual-light"
 _ZOOMS = ("", "-only-reader", "-only-assistant")
 
 
@@ -45,9 +45,12 @@ class Browser(App[None]):
         """The session has been entered."""
         super().__init__()
         self.animation_level = "none"  # A document corrects its scroll position as it goes.
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = DARK.name
         self.session = session
         self.workspace = session.workspace
-        self.sidebar = Sidebar(self.workspace)
+        self.sidebar = Sidebar(session)
         self.reader = Reader(self.workspace)
         self.conversation = Conversation(session)
         self.prompt = Prompt(self.workspace)
@@ -66,8 +69,8 @@ class Browser(App[None]):
         yield self.status
 
     async def on_mount(self) -> None:
-        if (theme := await self.workspace.records.spaces.preference("theme")) in (DARK, LIGHT):
-            self.theme = theme
+        if await self.workspace.records.spaces.preference("theme") == LIGHT.name:
+            self.theme = LIGHT.name
         self.workspace.signal = self._note
         self.session.on_alert = self._announce
         self.session.on_unsaved = lambda problem: self.notify(problem, severity="error", markup=False)
@@ -108,16 +111,16 @@ class Browser(App[None]):
             self._set_zoom("")
             self.prompt.focus()
 
-    async def action_switch_tab(self, step: int) -> None:
-        await self.workspace.show_neighbour(step)
+    def action_switch_tab(self, step: int) -> None:
+        self.session.perform(lambda: self.workspace.show_neighbour(step))
 
     def action_turn_page(self, direction: int) -> None:
         reading = self._zoom == "-only-reader" or (self.workspace.tab and not self._zoom)
         (self.reader if reading else self.conversation).document.turn_page(direction)
 
-    async def action_switch_theme(self) -> None:
-        self.theme = LIGHT if self.current_theme.dark else DARK
-        await self.workspace.records.spaces.prefer("theme", self.theme)
+    def action_switch_theme(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+        self.session.perform(lambda: self.workspace.records.spaces.prefer("theme", self.theme))
 
     def action_zoom(self) -> None:
         self._set_zoom(_ZOOMS[(_ZOOMS.index(self._zoom) + 1) % len(_ZOOMS)])
@@ -167,14 +170,17 @@ class Browser(App[None]):
             self.hint.update(Content(hint), layout=False)
 
     def _announce(self, alert: Message) -> None:
-        space = next((each.name for each in self.workspace.spaces if each.id == alert.space_id), "")
-        self.notify(
-            alert.facts["target"],
-            title=f"{alert.facts['headline']} in {space}",
-            severity="warning" if "error" in alert.facts else "information",
-            markup=False,
-        )
+        """A toast covers the page, so there is one only for an alert that would not be seen."""
         self.bell()
+        at_the_end = self.conversation.document.place is None and self._zoom != "-only-reader"
+        if alert.space_id != self.workspace.space.id or not at_the_end:
+            space = next((each.name for each in self.workspace.spaces if each.id == alert.space_id), "")
+            self.notify(
+                f"{alert.facts['headline']}: {alert.facts['target']}",
+                title=space,
+                severity="warning" if "error" in alert.facts else "information",
+                markup=False,
+            )
 
 
 def _ignore(_: object) -> None:

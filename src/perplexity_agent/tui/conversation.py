@@ -43,8 +43,8 @@ class Conversation(Vertical):
         work = [block for turn in self._session.turns.values() if turn.in_view for block in _running(turn)]
         self.document.revise([*self._history, *work] or [_INVITATION])
 
-    async def on_document_reached_top(self) -> None:
-        await self._session.workspace.load_earlier()
+    def on_document_reached_top(self) -> None:
+        self._session.perform(self._session.workspace.load_earlier)
 
 
 def _said(message: Message) -> list[Block]:

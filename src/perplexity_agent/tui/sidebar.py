@@ -8,18 +8,19 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from perplexity_agent.spaces.workspace import Workspace
+from perplexity_agent.spaces.session import Session
 from perplexity_agent.store.tabs import Tab
 
-_ICONS = {"page": "•", "search": "?", "report": "§", "plan": "≡", "translation": "↔"}
+_ICONS = {"page": "•", "search": "»", "report": "§", "plan": "≡", "translation": "↔"}
 
 
 class Sidebar(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("delete,backspace", "app.submit('/close')")]
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(classes="pane", markup=False)
-        self._workspace = workspace
+        self._session = session
+        self._workspace = session.workspace
         self._listed: list[Tab] = []
 
     def update(self) -> None:
@@ -31,10 +32,10 @@ class Sidebar(OptionList):
                 self.set_options(_options(tabs))
             self.highlighted = self.get_option_index(str(current.id)) if current and current in tabs else None
 
-    async def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         tab = next((tab for tab in self._workspace.tabs if str(tab.id) == event.option_id), None)
         if tab and tab != self._workspace.tab:
-            await self._workspace.show(tab)
+            self._session.perform(lambda: self._workspace.show(tab))
 
     def on_option_list_option_selected(self) -> None:
         self.screen.focus_next()
