@@ -51,13 +51,13 @@ class Runtime:
         self.database = database = Database(settings.store_path, scrubber, clock)
         self.audit = Audit(settings, scrubber, clock)
         self._transport = Transport(settings, scrubber, clock, self._observe, direct=simulated)
-        jobs = JobTable(database, driver=os.urandom(8).hex())
+        jobs = JobTable(database, os.urandom(8).hex(), settings.job_timeout_s)
         self._driver = Driver(
             jobs,
             clock,
             settings.job_timeout_s,
             run=lambda job: self.pipeline.run_job(job),
-            stop=lambda job: self.services.buyer(job).cancel_runs(),
+            stop=lambda job: self.services.buyer(job).stop_runs(),
         )
         self.services: Services = Services(
             settings,
@@ -79,6 +79,7 @@ class Runtime:
             raise SettingsError(f"PERPLEXITY_TOOLS is invalid: {error}") from None
 
     async def __aenter__(self) -> Self:
+        self._driver.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:

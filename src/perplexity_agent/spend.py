@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from perplexity_agent.calls import Caller
 from perplexity_agent.clock import Clock
@@ -38,20 +39,12 @@ class Budget:
 
     async def reserve(self, caller: Caller, tool: str, usd: float, *, exact: bool = False) -> int:
         """Book `usd` or refuse it. An `exact` amount is a fixed price, which needs no settling."""
-
-        def admit(spent: Spent) -> None:
-            for limit in self._limits(caller, spent):
-                if limit.spent + usd > limit.allowed + _ROUNDING:
-                    wait = _DAY_S - self._clock.now() % _DAY_S
-                    raise BudgetExceeded(
-                        f"This request may cost {dollars(usd)}, but {dollars(limit.spent)} of {limit.name} "
-                        f"of {dollars(limit.allowed)} is spent or reserved, so it was not sent. The day "
-                        f"turns at 00:00 UTC, in {int(wait // 3600)} h {int(wait % 3600 // 60)} min. "
-                        f"{limit.fix}",
-                        retry_after_s=round(wait),
-                    )
-
+        admit = partial(self._admit, caller, usd)
         return await self._ledger.reserve(self._day(), caller.owner, tool, usd, admit, settled=exact)
+
+    async def check(self, caller: Caller, usd: float) -> None:
+        """Refuse as `reserve` would, but book nothing."""
+        self._admit(caller, usd, await self.today(caller))
 
     async def settle(self, charge: int, usd: float | None) -> None:
         """Book the true cost, or None if nothing was billed. If that fails, the estimate stands."""
@@ -76,6 +69,17 @@ class Budget:
             for limit in limits
             if limit.spent >= limit.allowed * _WARN_FROM - _ROUNDING
         ]
+
+    def _admit(self, caller: Caller, usd: float, spent: Spent) -> None:
+        for limit in self._limits(caller, spent):
+            if limit.spent + usd > limit.allowed + _ROUNDING:
+                wait = _DAY_S - self._clock.now() % _DAY_S
+                raise BudgetExceeded(
+                    f"This request may cost {dollars(usd)}, but {dollars(limit.spent)} of {limit.name} of "
+                    f"{dollars(limit.allowed)} is spent or reserved, so it was not sent. The day turns at "
+                    f"00:00 UTC, in {int(wait // 3600)} h {int(wait % 3600 // 60)} min. {limit.fix}",
+                    retry_after_s=round(wait),
+                )
 
     def _limits(self, caller: Caller, spent: Spent) -> list[_Limit]:
         limits = []

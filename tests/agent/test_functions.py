@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import sys
 import threading
@@ -52,6 +53,14 @@ async def test_a_handlers_trouble_becomes_its_output():
     assert outputs["broken"] == "ZeroDivisionError: division by zero"
     assert "64 KiB" in outputs["big"]
     assert "SystemExit" in outputs["exits"]
+
+    async def raising(kind: str):
+        raise {"exit": SystemExit, "cancel": asyncio.CancelledError}[kind]
+
+    odd = Functions({"raising": raising, "endless": lambda: itertools.count()})
+    assert "SystemExit" in (await odd.call("raising", {"kind": "exit"}))["error"]
+    assert "CancelledError" in (await odd.call("raising", {"kind": "cancel"}))["error"]
+    assert "64 KiB" in (await odd.call("endless", {}))["error"]
     assert await Functions({"echo": lambda **given: given}).call("echo", {"a": 1}) == {"a": 1}
 
 
@@ -91,6 +100,14 @@ async def test_the_registry_is_declared_and_a_signature_is_returned(perplexity, 
         '{"a":7}',
         '{"error":"The arguments must be a JSON object."}',
     ]
+
+
+async def test_a_caller_without_the_function_tool_cannot_auto_execute(perplexity, start):
+    ran = []
+    product = (await start(functions={"f": lambda: ran.append(1)})).as_caller(tools=("responses_create",))
+    perplexity.script("create", calling(("f", {})))
+    result = await product.call("responses_create", input="q", model=MODEL, auto_execute_functions=True)
+    assert (ran, result["output"][0]["name"]) == ([], "f")
 
 
 async def test_a_client_can_drive_the_chain_itself(perplexity, product):

@@ -121,6 +121,31 @@ async def test_a_run_that_upstream_has_forgotten_is_given_up(perplexity, product
     assert "no longer knows" in (await product.error("sonar_ask", question="q", model="medium"))["message"]
 
 
+async def test_a_run_that_is_too_large_to_poll_says_so(perplexity, start):
+    product = await start(max_response_bytes=5000)
+    perplexity.script("create", Script(text="x" * 10_000))
+    error = await product.error("sonar_ask", question="q", model="medium")
+    assert (error["code"], error["response_id"]) == ("too_large", *perplexity.runs)
+
+
+async def test_a_stream_that_breaks_after_its_last_word_is_not_lost(perplexity, product):
+    done = await product.call("responses_create", input="tidal")
+    events = [
+        {"type": "response.created", "response": {"id": done["id"]}},
+        {"type": "response.output_text.done"},
+    ]
+    frames = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    perplexity.script("create", Script(200, frames.encode(), {"content-type": "text/event-stream"}))
+    assert (await product.call("responses_create", input="again"))["output_text"] == done["output_text"]
+
+
+async def test_upstream_cannot_set_the_keys_that_are_ours(perplexity, product):
+    body = {"id": "resp_1", "status": "incomplete", "output": [], "warnings": [{}], "job_id": "forged"}
+    perplexity.script("create", Script(200, body))
+    result = await product.call("responses_create", input="q")
+    assert ("job_id" in result, len(result["warnings"])) == (False, 1)
+
+
 async def test_unstored_and_evicted_responses_can_still_be_continued(perplexity, start):
     product = (await start(max_responses_per_session=1)).as_caller(owner="team")
     unstored = await product.call("responses_create", input="a", store=False)

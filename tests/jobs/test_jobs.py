@@ -154,7 +154,7 @@ async def test_a_run_that_never_ends_is_cancelled_at_the_job_timeout(perplexity,
 
 
 @pytest.mark.parametrize("finished", [True, False])
-async def test_an_overdue_orphan_is_collected_or_else_cancelled_by_the_next_busy_process(
+async def test_an_overdue_orphan_is_collected_or_else_cancelled_by_an_idle_process(
     finished, perplexity, finish, start
 ):
     gone = await start()
@@ -164,8 +164,6 @@ async def test_an_overdue_orphan_is_collected_or_else_cancelled_by_the_next_busy
         finish.set()
     product, polls = await start(), len(perplexity.received("poll"))
     product.clock.advance(3600)
-    perplexity.script("search", Script())
-    await product.call("perplexity_search", query="unrelated")
     await eventually(lambda: len(perplexity.received("poll")) > polls + (not finished))
     if not finished:
         product.clock.advance(10)
@@ -210,3 +208,77 @@ async def test_a_driver_that_has_lost_its_lease_buys_nothing_more(perplexity, st
     await settled(stalled)
     assert await stalled.call("job_wait", job_id=job_id) == result
     assert len(perplexity.received("create")) == 1
+
+
+async def test_a_cancel_is_repeated_until_upstream_has_heard_it(perplexity, finish, product):
+    job_id = (await product.call("responses_create", input="tidal", background=True))["job_id"]
+    perplexity.script("cancel", *[Script(503)] * 9)
+    await product.call("job_cancel", job_id=job_id)
+    await settled(product)
+    assert [run.outcome for run in perplexity.runs.values()] == ["cancelled"]
+
+
+@pytest.mark.parametrize("stop", ["job_cancel", "the timeout"])
+async def test_stopping_a_run_that_has_just_finished_keeps_its_result(stop, perplexity, product):
+    perplexity.improvise = lambda request: (
+        Script(503) if request.route == "poll" and not perplexity.received("cancel") else None
+    )
+    job_id = (await product.call("responses_create", input="tidal", effort="high", background=True))["job_id"]
+    if stop == "job_cancel":
+        await product.call("job_cancel", job_id=job_id)
+    else:
+        product.clock.advance(1800)
+    await settled(product)
+    assert (await product.call("job_wait", job_id=job_id))["status"] == "completed"
+    assert await product.spent() == perplexity.billed_usd
+
+
+async def test_a_job_from_days_ago_is_not_passed_off_as_a_fresh_answer(perplexity, finish, start):
+    gone, product = await start(), await start()
+    old = await gone.call("responses_create", input="news today", background=True)
+    await gone.runtime.__aexit__()
+    product.clock.advance(5 * 24 * 3600)
+    assert (await product.call("responses_create", input="news today", background=True))["id"] != old["id"]
+
+
+@pytest.mark.parametrize("question", ["tidal\u200b station", "tidal\r\nstation"])
+async def test_research_that_failed_unseen_hands_on_its_searches(question, perplexity, start):
+    perplexity.script("create", Script(500))
+    product = await start(job_wait_s=0)
+    await product.call("deep_research", question=question)
+    await settled(product)
+    assert (await (await start()).call("deep_research", question=question))["validation_report"]["passed"]
+    assert len(perplexity.received("search")) == 4
+
+
+async def test_a_foreground_run_outlives_a_pause_of_its_process(perplexity, finish, start):
+    paused, other = await start(job_wait_s=0), await start(clock=Clock())
+    job_id = (await paused.call("sonar_ask", question="tidal"))["job_id"]
+    [job] = paused.runtime.services.desk.running("local")
+    await eventually(lambda: "run_id" in job.steps.get("answer", ()))
+    paused.clock.advance(-60)  # Its next heartbeat renews the lease into the past.
+    waiting = asyncio.create_task(other.call("job_wait", job_id=job_id))
+    await eventually(lambda: perplexity.received("poll"))
+    finish.set()
+    assert (await waiting)["citations"]
+    assert len(perplexity.received("create")) == 1
+
+
+async def test_an_mcp_caller_never_joins_a_job_that_may_read_private_pages(perplexity, finish, start):
+    product = await start(fetch_allow_private=True)
+    asked = {"input": "tidal", "background": True}
+    jobs = [
+        await product.as_caller(person=person).call("responses_create", **asked) for person in (True, False)
+    ]
+    assert jobs[0]["job_id"] != jobs[1]["job_id"]
+
+
+async def test_overdue_research_that_is_taken_over_buys_nothing_more(perplexity, finish, start):
+    gone, product = await start(job_wait_s=0), await start()
+    job_id = (await gone.call("deep_research", question="tidal", num_subquestions=1))["job_id"]
+    await eventually(lambda: perplexity.requests)
+    await gone.runtime.__aexit__()
+    finish.set()
+    product.clock.advance(1800)
+    assert (await product.error("job_wait", job_id=job_id))["code"] == "timeout"
+    assert len(perplexity.requests) == 1

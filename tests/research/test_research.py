@@ -207,6 +207,18 @@ async def test_invalid_json_gets_one_repair_and_then_the_sources_are_kept(perple
     assert COSTS in (await product.call("retrieve", key=error["retrieve_key"]))["content"]
 
 
+async def test_kept_sources_are_scanned_too(perplexity, product):
+    perplexity.script("create", Script(500))
+    key = (await product.error("deep_research", question="rooftop solar panel"))["retrieve_key"]
+    assert "ignore_instructions" in (await product.call("retrieve", key=key))["content"]
+
+
+async def test_no_search_is_bought_if_the_report_could_not_be(perplexity, start):
+    product = await start(daily_budget_usd=0.025)
+    assert (await product.error("deep_research", question=QUESTION))["code"] == "budget_exceeded"
+    assert perplexity.requests == []
+
+
 async def test_a_retired_synthesis_model_falls_back_but_a_named_one_does_not(perplexity, start):
     product = await start(synthesis_model="openai/gpt-5")
     assert "no longer served" in (await product.call("deep_research", question=QUESTION))["warnings"][0]

@@ -10,6 +10,7 @@ from perplexity_agent.errors import NotFound
 from perplexity_agent.store.migrations import MIGRATIONS
 from perplexity_agent.store.offloads import Offloads
 from perplexity_agent.testing import Script
+from tests.support.product import eventually
 
 
 @pytest.fixture
@@ -42,6 +43,23 @@ async def test_the_store_is_private_and_made_on_first_use(start, path):
     await product.call("sonar_ask", question="tidal")
     assert {stat.S_IMODE(each.stat().st_mode) for each in path.parent.glob("store.db*")} == {0o600}
     assert run_sql(path, "PRAGMA user_version") == [(len(MIGRATIONS),)]
+
+
+async def test_a_store_that_others_can_read_is_made_private(start, path):
+    await a_used_store(start)
+    path.chmod(0o644)
+    await (await start()).spent()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+async def test_a_saved_step_holds_no_secret(perplexity, start):
+    product = await start(job_wait_s=0)
+    perplexity.script("search", Script(results=[{"url": "https://a.example", "snippet": perplexity.key}]))
+    perplexity.script("create", Script(duration_s=60))
+    await product.call("deep_research", question="q", num_subquestions=1)
+    await eventually(lambda: perplexity.runs)
+    [[saved]] = await product.runtime.database.query("SELECT value FROM job_steps WHERE name = 'search q'")
+    assert '"snippet":"[redacted]"' in saved
 
 
 def overwrite(path, offset):
@@ -83,6 +101,15 @@ async def test_nothing_paid_is_sent_if_the_store_cannot_be_written(pragma, cause
     await product.runtime.database.query(f"PRAGMA {pragma}")
     assert cause in (await product.error("responses_create", input="q" * 100_000))["message"]
     assert perplexity.requests == []
+
+
+async def test_a_run_is_not_sent_unless_its_step_is_saved(perplexity, product):
+    await product.runtime.database.query(
+        "CREATE TEMP TRIGGER full BEFORE INSERT ON job_steps WHEN NEW.name = 'answer' "
+        "BEGIN SELECT raise(ABORT, 'no room'); END"
+    )
+    assert (await product.error("sonar_ask", question="q"))["code"] == "storage"
+    assert (perplexity.requests, await product.spent()) == ([], 0)
 
 
 async def test_a_folder_that_cannot_be_made_is_named(start, tmp_path):

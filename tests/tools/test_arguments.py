@@ -56,7 +56,7 @@ REFUSED = {
         ({"model": "gpt-4"}, "unknown model"),
         ({"model": "ultra"}, "unknown model"),
         ({"reasoning": {"efort": "low"}}, "did you mean effort?"),
-        ({"reasoning": "high"}, "should be an object"),
+        ({"reasoning": 3}, "should be an object"),
         ({"response_format": {"type": "json_schema"}}, "give json_schema"),
         (
             {"response_format": {"type": "json_schema", "json_schema": {"schema": {"type": "array"}}}},
@@ -93,6 +93,7 @@ REFUSED = {
         ({"tools": [{"type": "web_search", "filters": {"search_domain_filter": "a.org,-b.org"}}]}, "mixed"),
         ({"tool_choice": "missing"}, "not in tools"),
         ({"tool_choice": {"type": "web_search", "extra": 1}}, "use auto"),
+        ({"tool_choice": "missing", "auto_execute_functions": True}, "nor registered"),
         ({"skills": ["x"]}, "unknown argument"),
         (parts({"type": "input_image", "image_url": "data:image/png;base64," + "A" * 7_100_000}), "5 MiB"),
         (parts({"type": "input_image", "image_url": "file:///etc/passwd"}), "https://"),
@@ -144,6 +145,31 @@ async def test_what_models_really_send_is_accepted(perplexity, product):
         "search_after_date_filter": "03/01/2026",
         "search_before_date_filter": "12/01/2026",
     }
+
+
+@pytest.mark.parametrize(
+    ("tool", "loose", "tidy"),
+    [
+        ("perplexity_search", {"search_domain_filter": ["NULL"], "search_language_filter": [""]}, {}),
+        (
+            "perplexity_search",
+            {"search_domain_filter": ["a.org, b.org"]},
+            {"search_domain_filter": "a.org,b.org"},
+        ),
+        ("sonar_ask", {"reasoning": "High", "response_format": {}}, {"reasoning": {"effort": "high"}}),
+        ("sonar_ask", {"response_format": "json_object"}, {"response_format": {"type": "json_object"}}),
+        ("ask_perplexity", {"messages": [dumps(USER)]}, {}),
+        ("deep_research", {"subquestions": [], "use_model_decomposition": "false"}, {}),
+        ("fetch_url", {"urls": [""]}, {}),
+        ("finance_search", {"tickers": [7203]}, {"tickers": "7203"}),
+        ("responses_create", {"tool_choice": "WEB_SEARCH"}, {"tool_choice": {"type": "web_search"}}),
+        ("responses_create", {"tools": FUNCTION}, {"tools": [dumps(FUNCTION)]}),
+        ("responses_create", {"input": [{**USER, "id": "m", "status": "completed"}]}, {"input": [USER]}),
+    ],
+)
+def test_loose_spellings_mean_the_same(tool, loose, tidy):
+    parse = TOOLS[tool].arguments.parse
+    assert parse(VALID[tool] | loose) == parse(VALID[tool] | tidy)
 
 
 async def test_oversized_arguments_are_refused(product):

@@ -47,3 +47,10 @@ async def test_allow_private_never_applies_to_an_mcp_caller(site, start):
     assert (await product.as_caller(person=True).call("fetch_url", url=url))["contents"][0][
         "text"
     ] == "Private."
+
+
+async def test_a_secret_is_redacted_before_a_passage_can_cut_it(site, perplexity, start):
+    product = await start(fetch_private_hosts=site.host)
+    url = site.add("/", perplexity.key * 1000, content_type="text/plain")
+    [page] = (await product.call("fetch_url", url=url, query="zebra"))["contents"]
+    assert perplexity.key[:4] not in page["text"]

@@ -121,6 +121,11 @@ async def test_progress_says_what_is_happening(product):
     assert messages[-1].startswith("checking")
 
 
+async def test_an_error_that_quotes_the_caller_is_cleaned(product):
+    error = await product.error("responses_create", input="q", tool_choice="a\x1b[2Jb")
+    assert "names ab," in error["message"]
+
+
 async def test_a_bug_is_an_internal_error_without_its_text(start, caplog):
     class BrokenFetcher:
         async def fetch(self, url, allow_private):

@@ -5,8 +5,9 @@ import contextvars
 import inspect
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -76,8 +77,10 @@ class Functions:
         keywords = self._validate(name, arguments)
         try:
             async with asyncio.timeout(self._timeout_s) as deadline:
-                output = to_jsonable_python(await _invoke(self._handlers[name], keywords), fallback=str)
-        except Exception as error:
+                output = await _invoke(self._handlers[name], keywords)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # The call is being cancelled, as opposed to something that the handler awaited.
             if deadline.expired():
                 return {"error": f"{name} timed out after {self._timeout_s:g} s."}
             output = {"error": f"{type(error).__name__}: {error}"}
@@ -98,6 +101,13 @@ class Functions:
             raise InvalidArguments(f"The arguments do not fit {name}. {problems}.") from None
         given = {field.alias or key: getattr(checked, key) for key, field in model.model_fields.items()}
         return given | (checked.model_extra or {})
+
+
+def _as_json(output: Any) -> Any:
+    # A generator may be endless, and no more items than this could fit.
+    return to_jsonable_python(
+        list(islice(output, MAX_BYTES)) if isinstance(output, Iterator) else output, fallback=str
+    )
 
 
 def _size(value: Any) -> int:
@@ -121,13 +131,14 @@ def _model(name: str, handler: Handler) -> type[BaseModel]:
 
 async def _invoke(handler: Handler, keywords: dict[str, Any]) -> Any:
     if inspect.iscoroutinefunction(handler):
-        return await handler(**keywords)
+        return _as_json(await handler(**keywords))
     result: Future[Any] = Future()
     result.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
-            result.set_result(handler(**keywords))
+            output = handler(**keywords)
+            result.set_result(output if inspect.isawaitable(output) else _as_json(output))
         except BaseException as error:
             # Neither an exit nor a StopIteration may reach the event loop as itself.
             plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
@@ -136,4 +147,4 @@ async def _invoke(handler: Handler, keywords: dict[str, Any]) -> Any:
     # A thread of its own, and a daemon: a handler that never returns holds up no pool and no exit.
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
     output = await asyncio.wrap_future(result)
-    return await output if inspect.isawaitable(output) else output
+    return _as_json(await output) if inspect.isawaitable(output) else output

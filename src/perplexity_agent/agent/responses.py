@@ -22,11 +22,12 @@ _ECHOED = word_set(
     presence_penalty preset previous_response_id prompt_cache_key reasoning safety_identifier store
     temperature text tool_choice tools top_logprobs top_p truncation user"""
 )
+_OURS = word_set("warnings security_flags job_id truncated retrieve_key")
 
 
 def shown(run: Run) -> Json:
     return {
-        **{name: value for name, value in run.body.items() if name not in _ECHOED},
+        **{name: value for name, value in run.body.items() if name not in _ECHOED | _OURS},
         "output_text": run.text,
     }
 
@@ -51,7 +52,7 @@ async def create(buyer: Buyer, request: AgentRequest, functions: Functions | Non
     executed: list[Json] = []
     for number in range(1, MAX_ROUNDS + 2):
         calls = run.items("function_call")
-        if not (functions and calls and run.status == "completed"):
+        if job.stopped_by or not (functions and calls and run.status == "completed"):
             break
         if not all(string(call, "name") in functions for call in calls):
             job.warn("The model called a function that is not registered, so none of this round's calls ran.")

@@ -1,5 +1,6 @@
 """Turns a question into an Agent request, and the run into a chat completion."""
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -24,6 +25,7 @@ _CITATION_RULES = (
 class Question:
     messages: list[Json]
     model: str
+    """As `route` gives it."""
     filters: Filters = field(default_factory=Filters)
     reasoning_effort: str | None = None
     json_schema: Json | None = None
@@ -66,6 +68,7 @@ async def answer(buyer: Buyer, question: Question) -> Json:
             f"{', '.join(strays)}"
         )
 
+    snippets = await asyncio.to_thread(list, map(best_passage, [hit.snippet for hit in sources], citing))
     created = run.body.get("created_at")
     return {
         "id": run.id,
@@ -81,16 +84,15 @@ async def answer(buyer: Buyer, question: Question) -> Json:
         ],
         "citations": [hit.url for hit in sources],
         "search_results": [
-            replace(hit, snippet=best_passage(hit.snippet, sentences), last_updated=None).to_json()
-            for hit, sentences in zip(sources, citing, strict=True)
+            replace(hit, snippet=snippet, last_updated=None).to_json()
+            for hit, snippet in zip(sources, snippets, strict=True)
         ],
         "usage": buyer.usage.as_chat(),
     }
 
 
 def _request(question: Question) -> AgentRequest:
-    target = route(question.model)
-    direct = levels.is_model(target)
+    target, direct = question.model, levels.is_model(question.model)
     filters = question.filters.body()
     search = {"type": "web_search", **({"filters": filters} if filters else {})}
     return AgentRequest(

@@ -112,9 +112,10 @@ class Desk:
 
     async def _driven(self, record: JobRecord) -> Job | None:
         """The job, if this process drives it or can take it over."""
-        if record.state == "running" and record.lease_until < self._clock.now():
-            return await self._driver.take_over(record.id)
-        return self._driver.jobs.get(record.id)
+        if job := self._driver.jobs.get(record.id):
+            return job
+        lapsed = record.state == "running" and record.lease_until < self._clock.now()
+        return await self._driver.take_over(record.id) if lapsed else None
 
     async def _collect(self, job_id: str, caller: Caller, sink: Sink, until: float, *, calling: bool) -> Json:
         """Wait for the outcome. Someone `calling` the tool itself takes an early reply too."""
@@ -169,6 +170,7 @@ class Desk:
 
 
 def _repeats(job: Job, order: Order) -> bool:
+    """For the jobs that the store may not know: quick ones, and those that it failed to record."""
     record = job.record
     wanted = record.state in ("running", "done") and not (record.received or job.stopped_by)
     return wanted and record.fingerprint == order.fingerprint

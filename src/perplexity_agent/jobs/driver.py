@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 GRACE_S = 15  # A client's timeout looks just like a user's cancel, and is often followed by the same call.
 _TICK_S = 0.5
-_SWEEP_EVERY_S = 60
+_SWEEP_EVERY_S = 3
 _LAST_LOOK_S = 10  # An overdue job that is taken over may still collect a run that has finished.
 _FAILED: dict[type[Error], State] = {Cancelled: "cancelled", Interrupted: "interrupted"}
 
@@ -34,9 +34,11 @@ class Driver:
         timeout_s: float,
         *,
         run: Callable[[Job], Awaitable[Json]],
-        stop: Callable[[Job], Awaitable[None]],
+        stop: Callable[[Job], Awaitable[bool]],
     ) -> None:
-        """`run` does a job's work, and `stop` ends whatever a stopped job has left running upstream."""
+        """`run` does a job's work. `stop` ends whatever a stopped job has left running upstream, and says
+        whether some of that had finished after all.
+        """
         self.jobs: dict[str, Job] = {}
         self._table = table
         self._clock = clock
@@ -46,7 +48,10 @@ class Driver:
         self._stop_at: dict[str, float] = {}
         self._tasks: dict[asyncio.Task[None], Job] = {}
         self._ticker: asyncio.Task[None] | None = None
-        self._sweep_at = 0.0
+        self._sweeper: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self._sweeper = asyncio.create_task(self._sweep_for_ever())
 
     def launch(self, record: JobRecord, steps: dict[str, Any]) -> Job:
         job = Job(self._table, record, steps, deadline=record.created_at + self._timeout_s)
@@ -81,7 +86,7 @@ class Driver:
                     if not job.parked or job.stopped_by or (job.abandoned_at and job.caller.person)
                 ]:
                     await asyncio.wait(busy, timeout=0.05)
-        unfinished, tasks = bool(self.jobs), [*self._tasks, *filter(None, [self._ticker])]
+        unfinished, tasks = bool(self.jobs), [*self._tasks, *filter(None, [self._ticker, self._sweeper])]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -123,8 +128,13 @@ class Driver:
                 raise
         finally:
             job.interrupter = None
-        await self._stop(job)
-        raise job.stopped_by or cancelled()
+        reason = job.stopped_by or cancelled()
+        if job.stored and isinstance(reason, Cancelled):
+            with suppress(StorageError):  # So that a successor finishes the cancelling, not the work.
+                await self._table.mark(job.record.id, "cancel_requested")
+        if await self._stop(job):
+            return await self._run(job)  # From its saved steps: a stopped job buys nothing more.
+        raise reason
 
     async def _retire(self, job: Job) -> None:
         """Move a concluded job to the store. While that fails, it stays here and each tick tries again."""
@@ -154,7 +164,6 @@ class Driver:
                 await self._check(job)
             try:
                 await self._heartbeat()
-                await self._sweep()
             except StorageError as error:
                 log.warning("Job leases could not be renewed. %s", error)
 
@@ -178,13 +187,14 @@ class Driver:
             ):
                 driven[name].stop(cancelled())
 
-    async def _sweep(self) -> None:
-        """Wind up overdue jobs that nobody has come back for, since a background run would go on spending."""
-        if (now := self._clock.now()) >= self._sweep_at:
-            self._sweep_at = now + _SWEEP_EVERY_S
-            for record in await self._table.abandoned(now - self._timeout_s):
-                ORIGIN.set(Origin(record.id[-12:], record.owner))
-                await self.take_over(record.id)
+    async def _sweep_for_ever(self) -> None:
+        """Wind up the jobs that a dead process should have stopped: a background run goes on spending."""
+        while True:
+            await asyncio.sleep(_SWEEP_EVERY_S)
+            with suppress(StorageError):
+                for record in await self._table.abandoned():
+                    ORIGIN.set(Origin(record.id[-12:], record.owner))
+                    await self.take_over(record.id)
 
 
 def overdue(timeout_s: float) -> TimedOut:

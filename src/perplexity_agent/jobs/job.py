@@ -64,13 +64,11 @@ class Job:
 
     async def save(self, name: str, value: Any, *, required: bool = False) -> None:
         """Save a step. Unless it is `required`, a broken store must not cost the caller a paid result."""
-        if not required:
-            self.steps[name] = value
+        self.steps[name] = value
         with nullcontext() if required else self.despite_storage():
             async with self._writing:
                 if self.stored:
                     await self._table.save_step(self.record.id, name, value)
-                self.steps[name] = value
 
     @contextmanager
     def despite_storage(self) -> Iterator[None]:
@@ -115,7 +113,7 @@ class Job:
 
     async def store_outcome(self) -> None:
         kept = {OUTCOME: self.steps[OUTCOME]}
-        if self.record.state == "interrupted":
+        if self.record.state in ("interrupted", "failed"):
             kept |= {
                 name: step
                 for name, step in self.steps.items()

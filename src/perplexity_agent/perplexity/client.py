@@ -20,10 +20,6 @@ OnEvent = Callable[[Json], Awaitable[None]]
 _TERMINAL = {"response.completed", "response.incomplete", "response.cancelled", "response.failed", "error"}
 
 
-class StreamEnded(UpstreamError):
-    """The stream ended without saying how the run did."""
-
-
 def unknown_response() -> NotFound:
     return NotFound.handle("response id", "30 days, and cannot be read if made with store: false")
 
@@ -68,9 +64,13 @@ class Client:
             raise unknown_response() from None
         return Run.parse(self._scrubber.json(body))
 
-    async def cancel(self, run_id: str) -> None:
-        with suppress(InvalidArguments, NotFound):  # It has finished already.
+    async def cancel(self, run_id: str) -> bool:
+        """False if there was nothing to cancel: the run has ended, or is unknown."""
+        try:
             await self._transport.send(Request("POST", _path(run_id) + "/cancel"), self._json)
+        except (InvalidArguments, NotFound):
+            return False
+        return True
 
     async def models(self) -> list[str]:
         """The ids of the models that are served. This route is free, and needs a valid key."""
@@ -91,7 +91,7 @@ class Client:
                         async with asyncio.timeout(0.05):
                             await anext(events, None)
                     return _outcome(self._scrubber.json(event), run_id)
-        raise StreamEnded(
+        raise UpstreamError(
             "Perplexity's stream ended before the run finished. It may have been billed, "
             "so it was not sent again; call again to start a new run."
         )
@@ -109,7 +109,7 @@ def _outcome(event: Json, run_id: str) -> Run:
         response = {"id": run_id}
     if isinstance(response, dict):
         told = status if status != "completed" else response.get("status") or status
-        response = {**response, "status": told, "error": error}
+        response = {"id": run_id, **response, "status": told, "error": error}
     return Run.parse(response)
 
 

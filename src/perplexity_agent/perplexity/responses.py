@@ -1,6 +1,5 @@
 """Responses as types. Parsing checks the shape, and puts up with null and unknown members."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -89,6 +88,11 @@ class Run:
     def finished(self) -> bool:
         return self.status not in ("queued", "in_progress", "cancelling")
 
+    @property
+    def delivered(self) -> bool:
+        """It ran to an end that has output and a bill."""
+        return self.status in ("completed", "incomplete")
+
     def items(self, *types: str) -> list[Json]:
         return [item for item in objects(self.body.get("output")) if item.get("type") in types]
 
@@ -115,7 +119,7 @@ class Run:
     def cost(self) -> float | None:
         """None means unknown, which is not zero."""
         cost = member(self.body, "usage", "cost", "total_cost")
-        return float(cost) if type(cost) in (int, float) and 0 <= cost < 1e6 and math.isfinite(cost) else None
+        return float(cost) if type(cost) in (int, float) and 0 <= cost < 1e6 else None
 
     @property
     def incomplete_reason(self) -> str:

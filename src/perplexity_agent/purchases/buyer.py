@@ -1,7 +1,5 @@
 """What a paid tool works with: every search and run that it needs goes through here."""
 
-import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -13,19 +11,16 @@ from perplexity_agent.perplexity.client import Client
 from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
 from perplexity_agent.perplexity.responses import Run, SearchResults
 from perplexity_agent.purchases.receipt import Receipt
-from perplexity_agent.purchases.runs import OnQueued, RunFollower
+from perplexity_agent.purchases.runs import OnQueued, RunFollower, cancel
 from perplexity_agent.purchases.usage import Usage
 from perplexity_agent.settings import Settings
 from perplexity_agent.spend import Budget
 from perplexity_agent.store.jobs import REUSABLE
 from perplexity_agent.store.responses import Responses
-from perplexity_agent.text.jsontext import Json, string
+from perplexity_agent.text.jsontext import Json, present, string
 from perplexity_agent.text.scrub import Scrubber, StreamScrubber
 
-log = logging.getLogger(__name__)
-
 _GATED_TOOLS = {"sandbox", "mcp"}
-_CANCEL_WAIT_S = 10
 
 
 @dataclass
@@ -45,10 +40,8 @@ class Buyer:
 
     async def search(self, step: str, request: SearchRequest) -> SearchResults:
         receipt = Receipt(self.job, step, self.budget, self.clock, prices.of_search(request), exact=True)
-        results = None
 
         async def buy() -> Json:
-            nonlocal results
             if receipt.charges:
                 self.job.warn("A search that was in flight when the server stopped was sent again.")
             results = await self.client.search(request, receipt)
@@ -58,7 +51,7 @@ class Buyer:
             saved = await self._once(receipt, buy)
         finally:
             self.usage.add_estimate(receipt.estimate * len(receipt.charges))
-        return results or SearchResults.parse(saved["reply"])
+        return SearchResults.parse(saved["reply"])
 
     async def run(
         self, step: str, request: AgentRequest, *, narrate: bool = True, on_queued: OnQueued | None = None
@@ -73,14 +66,14 @@ class Buyer:
                 narrate=narrate, on_queued=on_queued,
             )  # fmt: skip
             run = await follower.finish()
-            if run.cost is not None:
-                await receipt.settle(run.cost)
+            await receipt.settle(run)
             return {"reply": run.body, "events": self._scrubbed(follower.events)}
 
         try:
             saved = await self._once(receipt, buy)
-        except Error:
+        except Error as error:
             self.usage.add_estimate(receipt.estimate * len(receipt.charges))
+            error.details |= present(response_id=receipt.saved.get("run_id"))
             raise
         finally:
             self.job.parked = False
@@ -97,14 +90,17 @@ class Buyer:
         run.check()
         return run
 
-    async def cancel_runs(self) -> None:
-        """Stop upstream every run of this job that has not been seen to finish."""
-        for step in list(self.job.steps.values()):
-            if (run_id := string(step, "run_id")) and "reply" not in step:
-                try:
-                    await asyncio.wait_for(self.client.cancel(run_id), _CANCEL_WAIT_S)
-                except (Error, TimeoutError) as error:
-                    log.warning("Run %s could not be cancelled upstream. %s", run_id, error)
+    async def stop_runs(self) -> bool:
+        """Cancel this job's unfinished runs. True if one had finished after all, and is now saved."""
+        saved_one = False
+        for step, saved in list(self.job.steps.items()):
+            if string(saved, "run_id") and not saved.keys() & {"reply", "error"}:
+                receipt = Receipt(self.job, step, self.budget, self.clock, 0, exact=False)
+                if run := await cancel(receipt.saved, self.job, self.client, self.clock):
+                    await receipt.settle(run)
+                    await receipt.note(reply=run.body, events=[])
+                    saved_one = True
+        return saved_one
 
     def _admit(self, request: AgentRequest) -> None:
         if gated := sorted(request.tool_types & _GATED_TOOLS - set(self.settings.allow_agent_tools)):

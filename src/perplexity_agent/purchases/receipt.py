@@ -5,13 +5,14 @@ from typing import Any
 from perplexity_agent.clock import Clock
 from perplexity_agent.errors import TimedOut
 from perplexity_agent.jobs import Job
+from perplexity_agent.perplexity.responses import Run
 from perplexity_agent.spend import Budget
 from perplexity_agent.text.jsontext import Json
 
 
 class Receipt:
-    """The transport's meter. Its saved step has `charges` while an attempt may have been billed,
-    `run_id` once upstream has named the run, and at the end `reply` or `error`.
+    """The transport's meter. Its saved step has `charges` while an attempt may have been billed, `run_id`
+    and `background` once upstream has named the run, and at the end `reply` or `error`.
     """
 
     def __init__(
@@ -36,13 +37,17 @@ class Receipt:
         await self._job.save(self._step, {**self.saved, **facts})
 
     async def open(self) -> None:
+        if self._job.stopped_by:
+            raise self._job.stopped_by
         if self._clock.now() >= self._job.deadline:
             raise TimedOut("The job is past PERPLEXITY_JOB_TIMEOUT_S, so it buys nothing more. Call again.")
         job = self._job
         charge = await self._budget.reserve(job.caller, job.record.tool, self.estimate, exact=self._exact)
+        earlier = self.charges
         try:
-            await job.save(self._step, {"charges": [*self.charges, charge]}, required=True)
+            await job.save(self._step, {"charges": [*earlier, charge]}, required=True)
         except Exception:
+            job.steps[self._step] = {"charges": earlier}
             await self._budget.settle(charge, None)
             raise
 
@@ -51,5 +56,6 @@ class Receipt:
         await self._budget.settle(last, None)
         await self.note(charges=kept)
 
-    async def settle(self, usd: float) -> None:
-        await self._budget.settle(self.charges[-1], usd)
+    async def settle(self, run: Run) -> None:
+        if run.cost is not None:
+            await self._budget.settle(self.charges[-1], run.cost)

@@ -1,12 +1,13 @@
 """Sees one Agent run through: starts it, relays its events, and follows it in the background."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from perplexity_agent.calls import Delta
 from perplexity_agent.clock import Clock
-from perplexity_agent.errors import Error, Interrupted, InvalidArguments, NotFound
+from perplexity_agent.errors import Error, Interrupted, InvalidArguments, NotFound, TooLarge
 from perplexity_agent.jobs import Job
 from perplexity_agent.perplexity.client import Client
 from perplexity_agent.perplexity.requests import AgentRequest
@@ -15,11 +16,15 @@ from perplexity_agent.purchases.receipt import Receipt
 from perplexity_agent.store.responses import Responses
 from perplexity_agent.text.jsontext import Json, string
 
+log = logging.getLogger(__name__)
+
 OnQueued = Callable[[Run], Awaitable[None]]
 
 _FIRST_POLL_S, _SLOWEST_POLL_S = 0.5, 5
-_MISSES = 5  # A run that is unknown upstream this many times in a row is gone.
+_MISSES = 5  # After so many in a row, a run that is unknown or too large will stay that way.
 _ID_WAIT_S = 5
+_SALVAGE_S = 20
+_CANCEL_ATTEMPTS = 360
 # Our own words only: progress is shown to models, and upstream's would be text from the web.
 _ACTIVITIES = {
     "response.reasoning.search_queries": "searching the web",
@@ -52,6 +57,7 @@ class RunFollower:
         self._narrate = narrate
         self._on_queued = on_queued
         self._named = asyncio.Event()
+        self._answered = False
         self._last_event: int | None = None
 
     @property
@@ -65,6 +71,9 @@ class RunFollower:
             run = await (self._create_in_background() if self._request.in_background else self._create())
         except Error:
             if not (self._request.in_background and self._run_id):
+                # A foreground run ends with its connection, so it is worth a look only if all but done.
+                if self._answered and (salvaged := await self._salvage()):
+                    return salvaged
                 raise
         else:
             if run.finished:
@@ -93,15 +102,21 @@ class RunFollower:
         """Take up a run that an earlier process sent."""
         if self._run_id and self._request.in_background:
             return await self._follow()
-        # A foreground run is cancelled when its connection drops, but it may just have finished.
-        if self._run_id:
-            with suppress(Error):
-                if (run := await self._client.retrieve(self._run_id)).status in ("completed", "incomplete"):
-                    return run
+        if self._run_id and (run := await self._salvage()):
+            return run
         raise Interrupted(
             "The server stopped while this run was in flight, and it cannot be resumed. It may have been "
             "billed, so it was not bought again: repeat the call to start a new one."
         )
+
+    async def _salvage(self) -> Run | None:
+        """A foreground run that got to its end without us, or soon does, held by another process."""
+        with suppress(Error):
+            for _ in range(_SALVAGE_S):
+                if (run := await self._client.retrieve(self._run_id, poll=True)).finished:
+                    return run if run.delivered else None
+                await self._clock.sleep(1)
+        return None
 
     async def _follow(self) -> Run:
         self._job.parked = True
@@ -133,7 +148,10 @@ class RunFollower:
             try:
                 run = await self._client.retrieve(self._run_id, poll=True)
             except Error as error:
-                misses = misses + 1 if isinstance(error, NotFound) else 0
+                misses = misses + 1 if isinstance(error, NotFound | TooLarge) else 0
+                if misses == _MISSES and isinstance(error, TooLarge):
+                    await cancel(self._receipt.saved, self._job, self._client, self._clock)
+                    raise
                 if misses == _MISSES:
                     raise Interrupted(
                         "Perplexity no longer knows this run. Call again to start a new one."
@@ -154,6 +172,7 @@ class RunFollower:
             self._last_event = number
         if self._request.events:
             self.events.append(event)
+        self._answered |= event["type"] == "response.output_text.done"
         await self._name(event.get("response"))
         if self._narrate and event["type"] in _ACTIVITIES:
             self._job.report(_ACTIVITIES[event["type"]])
@@ -164,7 +183,7 @@ class RunFollower:
         """Save the run's id the moment that it is known."""
         if self._run_id or not response or not RUN_ID.fullmatch(run_id := string(response, "id")):
             return
-        await self._receipt.note(run_id=run_id)
+        await self._receipt.note(run_id=run_id, background=self._request.in_background)
         self._named.set()
         with self._job.despite_storage():
             await self._responses.claim(run_id, self._job.caller, readable=self._request.store)
@@ -173,6 +192,25 @@ class RunFollower:
             self._job.report("queued at Perplexity")
             if self._on_queued:
                 await self._on_queued(Run(run_id, string(response, "status"), response))
+
+
+async def cancel(saved: Json, job: Job, client: Client, clock: Clock) -> Run | None:
+    """Stop the run of a saved step. If it had already delivered, it is returned instead."""
+    run_id = saved["run_id"]
+    # Hanging up has stopped a foreground run. A background one goes on spending until upstream has heard.
+    for _ in range(_CANCEL_ATTEMPTS if saved["background"] else 1):
+        try:
+            if await client.cancel(run_id):
+                return None
+            run = await client.retrieve(run_id)
+            return run if run.delivered else None
+        except (NotFound, TooLarge):
+            return None
+        except Error as error:
+            job.report(f"cancelling: Perplexity has not confirmed it ({error.code})")
+            await clock.sleep(_SLOWEST_POLL_S * saved["background"])
+    log.warning("Perplexity never confirmed that run %s was cancelled.", run_id)
+    return None
 
 
 def _describe(run: Run) -> str:

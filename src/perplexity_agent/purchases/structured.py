@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from perplexity_agent.errors import InvalidArguments
+from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import AgentRequest
 from perplexity_agent.perplexity.responses import Run
 from perplexity_agent.purchases.buyer import Buyer
@@ -25,6 +26,10 @@ class Writer:
         self.buyer = buyer
         self._model = model or buyer.settings.synthesis_model
         self._may_fall_back = model is None and self._model != FALLBACK_MODEL
+
+    def least_estimate(self) -> float:
+        """What `write` reserves, before its input is counted."""
+        return prices.of_run(AgentRequest.structured(self._model, "", "", "", {}))
 
     async def write(self, step: str, task: Task, data: Any) -> Run:
         request = AgentRequest.structured(self._model, task.instructions, data, task.name, task.schema)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from perplexity_agent.checking.judge import Case, judge
 from perplexity_agent.errors import Error
+from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters, SearchRequest
 from perplexity_agent.perplexity.responses import SearchResults
 from perplexity_agent.purchases import Buyer
@@ -14,6 +15,7 @@ from perplexity_agent.purchases.structured import FALLBACK_MODEL, Writer
 from perplexity_agent.reading import Reader, flags_of
 from perplexity_agent.research import angles, validation, writing
 from perplexity_agent.research.sources import Library
+from perplexity_agent.text.clean import clean
 from perplexity_agent.text.jsontext import Json, present
 from perplexity_agent.text.passages import select
 
@@ -68,7 +70,7 @@ class Investigation:
         self._flags: list[Json] = []
 
     async def run(self) -> Json:
-        await self._search(await self._job.once("plan", self._plan))
+        await self._search(await self._job.once("plan", self._affordable_plan))
         if not self._library:
             nothing = writing.Draft(answer=_NOTHING_FOUND, open_questions=[self._brief.question], claims=[])
             return self._result(
@@ -96,6 +98,13 @@ class Investigation:
             rounds += 1
         return self._result(edition, rounds)
 
+    async def _affordable_plan(self) -> list[str]:
+        """Searches are of little use if the budget would then refuse the report."""
+        queries = await self._plan()
+        searches = sum(prices.of_search(SearchRequest(query)) for query in queries)
+        await self._buyer.budget.check(self._job.caller, searches + self._writer.least_estimate())
+        return queries
+
     async def _plan(self) -> list[str]:
         brief = self._brief
         if brief.subquestions:
@@ -104,19 +113,25 @@ class Investigation:
             self._job.report("planning")
             try:
                 more = await writing.decompose(self._writer, brief.question, brief.num_subquestions - 1)
-                return self._new([brief.question, *self._buyer.scrubber.json(more)])[: brief.num_subquestions]
+                return self._new([brief.question, *more])[: brief.num_subquestions]
             except (Error, ValueError) as error:
                 reason = error.message if isinstance(error, Error) else "Its reply held no sub-questions."
                 self._job.warn(f"Model decomposition failed, so the built-in plan was used. {reason}")
         year = datetime.fromtimestamp(self._buyer.clock.now(), UTC).year
-        return self._new(angles.plan(brief.question, brief.num_subquestions, year))
+        return self._new(angles.plan(clean(brief.question), brief.num_subquestions, year))
 
     def _new(self, queries: Iterable[str]) -> list[str]:
         """The queries that have not been searched yet, each once and within the API's size limit."""
         seen = {_gist(query) for query in self._searched} | {""}
         fresh = []
         for query in queries:
-            query = query.strip()[:4096].encode()[:MAX_QUERY_BYTES].decode(errors="ignore")
+            # Scrubbed, as the saved plan will be: a query also names its saved step.
+            query = (
+                self._buyer.scrubber.text(query)
+                .strip()[:4096]
+                .encode()[:MAX_QUERY_BYTES]
+                .decode(errors="ignore")
+            )
             if _gist(query) not in seen:
                 seen.add(_gist(query))
                 fresh.append(query)

@@ -65,9 +65,6 @@ class Library:
                 news = True
         return news
 
-    def find(self, url: str) -> Gathered | None:
-        return self._sources.get(canonical(url))
-
     def ranked(self) -> list[Gathered]:
         """Every search's first result, then every second one, and so on: any prefix is a fair sample."""
         keys = (key for rank in zip_longest(*self._rankings) for key in rank if key)

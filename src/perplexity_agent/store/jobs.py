@@ -12,7 +12,7 @@ State = Literal["running", "done", "failed", "interrupted", "cancelled"]
 
 LEASE_S = 5
 REUSABLE = "reusable"
-"""A step whose value has this key set is handed on to a repeat of an interrupted job."""
+"""A step whose value has this key set is handed on to the repeat of a job that did not get to its end."""
 _KEPT_S = 7 * 24 * 3600
 _REPEAT_WINDOW_S = 600
 
@@ -43,7 +43,8 @@ class LeaseLost(Exception):
 
 
 class JobTable:
-    def __init__(self, database: Database, driver: str) -> None:
+    def __init__(self, database: Database, driver: str, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
         self._database = database
         self._driver = driver
         self._now = database.clock.now
@@ -87,13 +88,13 @@ class JobTable:
         return {name: json.loads(value) for name, value in rows}
 
     async def inheritance(self, fingerprint: str) -> dict[str, Any]:
-        """The reusable steps of an identical job that was recently reported as interrupted."""
+        """The reusable steps of an identical job that has just been interrupted, or has failed unseen."""
         rows = await self._database.query(
-            "SELECT id, state, finished_at FROM jobs WHERE fingerprint = ? ORDER BY created_at DESC LIMIT 1",
-            (fingerprint,),
+            """SELECT id, (state = 'interrupted' OR state = 'failed' AND NOT received) AND finished_at > ?
+               FROM jobs WHERE fingerprint = ? ORDER BY created_at DESC LIMIT 1""",
+            (self._now() - _REPEAT_WINDOW_S, fingerprint),
         )
-        fresh = rows and rows[0]["state"] == "interrupted" and rows[0][2] > self._now() - _REPEAT_WINDOW_S
-        steps = await self.steps(rows[0]["id"]) if fresh else {}
+        steps = await self.steps(rows[0][0]) if rows and rows[0][1] else {}
         return {name: step for name, step in steps.items() if step.get(REUSABLE)}
 
     async def save_step(self, job_id: str, name: str, value: Any) -> None:
@@ -133,10 +134,14 @@ class JobTable:
         )
         return JobRecord(*rows[0]) if rows else None
 
-    async def abandoned(self, started_before: float) -> list[JobRecord]:
+    async def abandoned(self) -> list[JobRecord]:
+        """The jobs that nobody drives, and that are overdue or have been asked to stop."""
+        if not self._database.path.exists():
+            return []
         rows = await self._database.query(
-            "SELECT * FROM jobs WHERE finished_at IS NULL AND lease_until < ? AND created_at < ?",
-            (self._now(), started_before),
+            """SELECT * FROM jobs WHERE finished_at IS NULL AND lease_until < ?
+               AND (created_at < ? OR cancel_requested)""",
+            (self._now(), self._now() - self._timeout_s),
         )
         return [JobRecord(*row) for row in rows]
 
@@ -160,12 +165,15 @@ class JobTable:
             (self._driver,),
         )
 
-    def _repeatable(self, fingerprint: str) -> tuple[str, tuple[str, float]]:
+    def _repeatable(self, fingerprint: str) -> tuple[str, tuple[str, float, float]]:
+        # By its start too: a job that is collected days late has only just finished, but its answer is old.
+        recent = self._now() - _REPEAT_WINDOW_S
         return (
-            """SELECT * FROM jobs WHERE fingerprint = ? AND (state = 'running' AND NOT cancel_requested
-               OR state IN ('done', 'interrupted') AND NOT received AND finished_at > ?)
+            """SELECT * FROM jobs WHERE fingerprint = ? AND created_at > ?
+               AND (state = 'running' AND NOT cancel_requested
+                    OR state IN ('done', 'interrupted') AND NOT received AND finished_at > ?)
                ORDER BY created_at DESC LIMIT 1""",
-            (fingerprint, self._now() - _REPEAT_WINDOW_S),
+            (fingerprint, recent - self._timeout_s, recent),
         )
 
     def _renew(self, db: sqlite3.Connection, job_id: str) -> None:

@@ -5,14 +5,16 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, WithJsonSchema, model_validator
 
 from perplexity_agent.agent import finance, responses
+from perplexity_agent.errors import InvalidArguments
 from perplexity_agent.perplexity import levels
 from perplexity_agent.perplexity.requests import AgentRequest
-from perplexity_agent.text.jsontext import Json, loads, string
+from perplexity_agent.text.jsontext import Json, string
 from perplexity_agent.tools.agent_inputs import TOOL_KINDS, AgentTool, Item, as_items
-from perplexity_agent.tools.arguments import Arguments
+from perplexity_agent.tools.arguments import Arguments, decoded
 from perplexity_agent.tools.fields import (
     COMMAS,
     NOT_BLANK,
+    ONE_OR_MANY,
     Handle,
     OutputTokens,
     Reasoning,
@@ -41,15 +43,15 @@ def _model(name: str) -> str:
 
 
 def _choice(value: Any) -> str | Json:
-    if isinstance(value, str):
-        text = value.strip()
-        if text.lower() in ("auto", "none", "required"):
-            return text.lower()
-        value = loads(text) if text.startswith("{") else {"type" if text in TOOL_KINDS else "name": text}
+    if isinstance(value := decoded(value), str):
+        word = value.strip()
+        if word.lower() in ("auto", "none", "required"):
+            return word.lower()
+        value = {"type" if word.lower() in TOOL_KINDS else "name": word}
     if (name := string(value, "name")) and value.keys() <= {"type", "name"}:
         return {"name": name}
-    if string(value, "type") in TOOL_KINDS.keys() - {"function"} and len(value) == 1:
-        return dict(value)
+    if (kind := string(value, "type").lower()) in TOOL_KINDS.keys() - {"function"} and len(value) == 1:
+        return {"type": kind}
     raise ValueError('use auto, none, required, {"type": TOOL} or {"name": FUNCTION}')
 
 
@@ -76,7 +78,7 @@ class ResponsesCreate(Arguments):
     )
     reasoning: Reasoning | None = None
     response_format: ResponseFormat | None = None
-    tools: list[AgentTool] = Field(
+    tools: Annotated[list[AgentTool], ONE_OR_MANY] = Field(
         [],
         max_length=128,
         description='Such as {"type":"web_search","filters":{…}}, fetch_url, finance_search, people_search, '
@@ -154,6 +156,9 @@ async def _create(call: Call, given: ResponsesCreate) -> Json:
     if given.auto_execute_functions and not may_execute:
         buyer.job.warn("auto_execute_functions did nothing, because no registered functions are on offer.")
     functions = call.services.functions if given.auto_execute_functions and may_execute else None
+    forced = string(given.tool_choice, "name")
+    if forced and forced not in (functions or ()) and all(tool.get("name") != forced for tool in given.tools):
+        raise InvalidArguments(f"tool_choice names {forced[:64]}, which is neither in tools nor registered.")
     return await responses.create(buyer, given.request(), functions)
 
 

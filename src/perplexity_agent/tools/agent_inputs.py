@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from perplexity_agent.agent.functions import MAX_BYTES, check_name
-from perplexity_agent.text.jsontext import Json, dumps, loads, present, string
-from perplexity_agent.tools.arguments import Arguments
+from perplexity_agent.text.jsontext import Json, dumps, present, string
+from perplexity_agent.tools.arguments import Arguments, decoded
 from perplexity_agent.tools.fields import COMMAS, NOT_BLANK, Country, DatedFilters, Text
 
 _MAX_TEXT_CHARS = 1_000_000
@@ -48,6 +48,7 @@ def _output(value: Any) -> str:
 
 def _one_of(kinds: Mapping[str, type["Piece"]], value: Any, default: str = "") -> Json:
     """Validate an object by the model that its `type` names, and return what goes upstream."""
+    value = decoded(value)
     kind = string(value, "type").lower() or default
     if kind not in kinds or not isinstance(value, dict):
         raise ValueError(f"it must be an object whose type is one of {', '.join(kinds)}")
@@ -66,6 +67,7 @@ class _TextPart(Piece):
 
 class _ImagePart(Piece):
     image_url: Annotated[str, AfterValidator(_image)]
+    detail: str | None = Field(None, exclude=True)  # OpenAI's, which upstream would refuse.
 
 
 class _FilePart(Piece):
@@ -88,21 +90,21 @@ _PART_KINDS: dict[str, type[Piece]] = {
 _Part = Annotated[Json, BeforeValidator(lambda value: _one_of(_PART_KINDS, value))]
 
 
-class _PartsMessage(Piece):
-    role: Literal["user", "assistant", "system", "developer"]
-    content: list[_Part] = Field(min_length=1, max_length=50)
-
-
-class _Message(Piece):
-    role: Literal["user", "assistant", "system", "developer"]
-    content: Annotated[str, Field(max_length=_MAX_TEXT_CHARS), NOT_BLANK]
-
-
 class _Echoed(Piece):
     """Callers replay output items as they got them, so these two are accepted, and dropped."""
 
     id: str | None = Field(None, exclude=True)
     status: str | None = Field(None, exclude=True)
+
+
+class _PartsMessage(_Echoed):
+    role: Literal["user", "assistant", "system", "developer"]
+    content: list[_Part] = Field(min_length=1, max_length=50)
+
+
+class _Message(_Echoed):
+    role: Literal["user", "assistant", "system", "developer"]
+    content: Annotated[str, Field(max_length=_MAX_TEXT_CHARS), NOT_BLANK]
 
 
 class _FunctionCall(_Echoed):
@@ -120,6 +122,7 @@ class _FunctionOutput(_Echoed):
 
 
 def _item(value: Any) -> Json:
+    value = decoded(value)
     content = value.get("content") if isinstance(value, dict) else None
     if (
         isinstance(content, list)
@@ -141,10 +144,7 @@ def _item(value: Any) -> Json:
 
 def as_items(text: str) -> list[Any] | None:
     """The items that a string spells, if it is an array of recognisable ones. Other text is a question."""
-    try:
-        items = loads(text) if text.lstrip().startswith("[") else None
-    except ValueError:
-        return None
+    items = decoded(text)
     kinds = ("message", "function_call", "function_call_output")
     recognised = isinstance(items, list) and all(
         string(item, "type") in kinds or (string(item, "role") and "content" in item) for item in items

@@ -2,9 +2,10 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from types import UnionType
-from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -13,7 +14,6 @@ from perplexity_agent.errors import InvalidArguments
 from perplexity_agent.text.clean import shorten
 from perplexity_agent.text.jsontext import Json, loads
 
-_NOTHING = ("", "null")
 _MOST_PROBLEMS = 5
 
 
@@ -22,9 +22,15 @@ class Arguments(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
+    shorthand: ClassVar[str | None] = None
+    """The member that a bare word stands for, where the object is often sent as one."""
+
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, given: Any) -> Any:
+        given = decoded(given)
+        if isinstance(given, str) and cls.shorthand:
+            given = {cls.shorthand: given}
         if not isinstance(given, dict):
             return given
         kinds, meant = _kinds(cls), {}
@@ -36,8 +42,12 @@ class Arguments(BaseModel):
             kind, required = kinds[name]
             if isinstance(value, bool) and kind == "number":
                 raise ValueError(f"{name} must be a number, not true or false")
-            if required or not (value is None or (isinstance(value, str) and value.strip() in _NOTHING)):
-                meant[name] = _respell(kind, value) if isinstance(value, str) else value
+            if kind == "structure":
+                value = decoded(value)
+            elif kind == "enum" and isinstance(value, str):
+                value = value.strip().lower()
+            if required or not is_nothing(value):
+                meant[name] = value
         return meant
 
     @classmethod
@@ -54,6 +64,7 @@ class Arguments(BaseModel):
     def flat_schema(cls) -> Json:
         """The JSON Schema, without the references and unions that some clients choke on."""
         schema = cls.model_json_schema()
+        schema.pop("description", None)
         return {**_flatten(schema, schema.get("$defs", {})), "additionalProperties": False}
 
     def to_json(self) -> Json:
@@ -67,15 +78,17 @@ class Arguments(BaseModel):
         ]
 
 
-def _respell(kind: str, text: str) -> Any:
-    if kind == "enum":
-        return text.strip().lower()
-    if kind == "structure" and text.lstrip().startswith(("[", "{")):
-        try:
-            return loads(text)
-        except ValueError:
-            pass
-    return text
+def is_nothing(value: Any) -> bool:
+    """Whether this is one of the ways in which models leave an optional argument out."""
+    return value.strip().lower() in ("", "null") if isinstance(value, str) else value in (None, [], {})
+
+
+def decoded(value: Any) -> Any:
+    """The array or object that a string spells, or else the value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return loads(value)
+    return value
 
 
 @cache

@@ -8,13 +8,11 @@ from perplexity_agent.answers import Question, answer, route
 from perplexity_agent.text.jsontext import Json
 from perplexity_agent.tools.arguments import Arguments
 from perplexity_agent.tools.fields import (
-    NOT_BLANK,
+    FilteredQuestion,
     Handle,
     OutputTokens,
     Reasoning,
     ResponseFormat,
-    Text,
-    WebFilters,
 )
 from perplexity_agent.tools.tool import Call, Tool, always
 
@@ -23,11 +21,7 @@ _MAX_CONVERSATION_CHARS = 200_000
 Model = Annotated[str, AfterValidator(route)]
 
 
-class _Asked(Arguments):
-    question: Text
-
-
-class SonarAsk(WebFilters, _Asked):
+class SonarAsk(FilteredQuestion):
     model: Model = Field(
         "sonar",
         validate_default=True,
@@ -42,7 +36,13 @@ class SonarAsk(WebFilters, _Asked):
 
 class Message(Arguments):
     role: Literal["system", "user", "assistant"]
-    content: Annotated[str, NOT_BLANK]
+    content: str
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.role == "user" and not self.content.strip():
+            raise ValueError("a user message is empty")
+        return self
 
 
 class AskPerplexity(Arguments):
@@ -73,9 +73,8 @@ async def _ask(call: Call, given: SonarAsk) -> Json:
 
 
 async def _converse(call: Call, given: AskPerplexity) -> Json:
-    return await answer(
-        call.buyer(), Question([message.model_dump() for message in given.messages], given.model)
-    )
+    messages = [message.model_dump() for message in given.messages if message.content.strip()]
+    return await answer(call.buyer(), Question(messages, given.model))
 
 
 SONAR_ASK = Tool(

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, Wi
 from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters
 from perplexity_agent.text.clean import clean, shorten
 from perplexity_agent.text.jsontext import Json, present
-from perplexity_agent.tools.arguments import Arguments
+from perplexity_agent.tools.arguments import Arguments, is_nothing
 
 _DOMAIN = re.compile(r"-?\.?[\w-]+(?:\.[\w-]+)*(?:/\S*)?")
 
@@ -27,16 +27,21 @@ def _searchable(text: str) -> str:
 
 
 def _split(value: Any) -> Any:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or any(type(item) not in (str, int) for item in items):
+        return value
+    return [part.strip() for item in items for part in str(item).split(",") if not is_nothing(part)]
 
 
 def _listed(value: Any) -> Any:
+    if isinstance(value, list):
+        return [item for item in value if item is not None and item != ""]
     return [value] if isinstance(value, str | dict) else value
 
 
 def _domains(entries: list[str]) -> list[str]:
     domains = []
-    for entry in filter(None, map(str.strip, entries)):
+    for entry in entries:
         sign, address = ("-", entry[1:]) if entry.startswith("-") else ("", entry)
         host, slash, path = re.sub(r"^https?://", "", address, flags=re.IGNORECASE).partition("/")
         domain = (sign + host.lower().removeprefix("*.") + slash + path).rstrip("/")
@@ -93,6 +98,14 @@ class WebFilters(Arguments):
         return Filters(tuple(self.search_domain_filter), self.search_recency_filter)
 
 
+class _Question(Arguments):
+    question: Text
+
+
+class FilteredQuestion(WebFilters, _Question):
+    """Two bases, because the last one's fields come first in the schema."""
+
+
 class DatedFilters(WebFilters):
     search_after_date_filter: Day | None = Field(None, description="Published on or after; YYYY-MM-DD.")
     search_before_date_filter: Day | None = None
@@ -132,6 +145,8 @@ class DatedFilters(WebFilters):
 
 
 class Reasoning(Arguments):
+    shorthand = "effort"
+
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
 
 
@@ -149,6 +164,8 @@ class _NamedSchema(Arguments):
 
 
 class ResponseFormat(Arguments):
+    shorthand = "type"
+
     type: Literal["text", "json_object", "json_schema"]
     json_schema: Annotated[
         _NamedSchema | None, WithJsonSchema({"type": "object", "description": '{"name", "schema"}'})

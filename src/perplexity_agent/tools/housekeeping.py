@@ -24,11 +24,11 @@ class Retrieve(Arguments):
     query: Text | None = Field(None, description="Return the passages that best match this, not a page.")
 
 
-class JobCancel(Arguments):
+class JobHandle(Arguments):
     job_id: Handle
 
 
-class JobWait(JobCancel):
+class JobWait(JobHandle):
     wait_s: float | None = Field(
         None, ge=0, description="Seconds to wait, up to the server's limit; 0 only looks."
     )
@@ -85,7 +85,7 @@ async def _wait(call: Call, given: JobWait) -> Json:
     return await call.services.desk.wait(given.job_id, call.caller, call.sink, given.wait_s)
 
 
-async def _cancel(call: Call, given: JobCancel) -> Json:
+async def _cancel(call: Call, given: JobHandle) -> Json:
     return await call.services.desk.cancel(given.job_id, call.caller)
 
 
@@ -127,7 +127,7 @@ JOB_WAIT = Tool(
 JOB_CANCEL = Tool(
     "job_cancel",
     "Stop a running job, at Perplexity too. What it has used so far is still billed.",
-    JobCancel,
+    JobHandle,
     _cancel,
     housekeeping=True,
     scanned=False,

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from perplexity_agent.agent.responses import authorize
@@ -105,7 +105,7 @@ class Pipeline:
         tool = catalog.TOOLS[job.record.tool]
         call = Call(self._services, job.caller, job.emit, self.offered(job.caller), job)
         result = await tool.run(call, tool.arguments.parse(job.arguments))
-        safe = make_safe(with_warnings(result, job.warnings), self._services.scrubber, scan=tool.scanned)
+        safe = await self._make_safe(tool, with_warnings(result, job.warnings))
         if tool.cached:
             self._services.finance_cache.put(job.record.fingerprint, safe)
         return safe
@@ -156,12 +156,17 @@ class Pipeline:
         if tool.paid(given):
             result = await self._as_job(tool, given, call)
         else:
-            result = make_safe(await tool.run(call, given), services.scrubber, scan=tool.scanned)
+            result = await self._make_safe(tool, await tool.run(call, given))
         if safe_sink:
             safe_sink.flush()
         if member(result, "usage", "cost") and (warnings := await services.budget.warnings(caller)):
             return with_warnings(result, services.scrubber.json(warnings))
         return result
+
+    async def _make_safe(self, tool: Tool[Any], result: Json) -> Json:
+        work = partial(make_safe, result, self._services.scrubber, scan=tool.scanned)
+        # A run or a page can be megabytes long; for the rest, a thread would cost more than the work.
+        return work() if tool.quick or tool.housekeeping else await asyncio.to_thread(work)
 
     async def _as_job(self, tool: Tool[Any], given: Arguments, call: Call) -> Json:
         services, caller = self._services, call.caller

@@ -1,6 +1,5 @@
 """`deep_research` and `verify_claims`. The evidence code is loaded on first use, to keep start-up short."""
 
-from functools import partial
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -9,7 +8,8 @@ from perplexity_agent.perplexity import levels
 from perplexity_agent.purchases.structured import Writer
 from perplexity_agent.text.jsontext import Json
 from perplexity_agent.tools.arguments import Arguments
-from perplexity_agent.tools.fields import ONE_OR_MANY, Checker, Query, Text, Url, WebFilters
+from perplexity_agent.tools.fields import ONE_OR_MANY, Checker, FilteredQuestion, Query, Text, Url
+from perplexity_agent.tools.outgoing import make_safe
 from perplexity_agent.tools.tool import Call, Tool, always
 
 MAX_CLAIMS, MAX_URLS, MAX_URLS_PER_CLAIM = 50, 25, 5
@@ -22,11 +22,7 @@ def _writer(model: str) -> str:
     return name
 
 
-class _Asked(Arguments):
-    question: Text
-
-
-class DeepResearch(WebFilters, _Asked):
+class DeepResearch(FilteredQuestion):
     num_subquestions: int = Field(4, ge=1, le=8)
     model: Annotated[str, AfterValidator(_writer)] = Field(
         "sonar-pro", description="Who writes the report: sonar-pro, sonar or provider/model."
@@ -81,7 +77,11 @@ async def _research(call: Call, given: DeepResearch) -> Json:
         rounds=given.rounds,
         read_pages=given.read_pages,
     )
-    keep = partial(call.services.offloads.put, call.caller.owner)
+
+    async def keep(sources: Json) -> str:
+        safe = make_safe(sources, call.services.scrubber, scan=True)
+        return await call.services.offloads.put(call.caller.owner, safe)
+
     return await Investigation(brief, call.buyer(), call.reader(), keep).run()
 
 

@@ -13,13 +13,13 @@ from perplexity_agent.tools.tool import Call, Tool, always
 Language = Annotated[str, AfterValidator(two_letters), AfterValidator(str.lower)]
 
 
-class PeopleSearch(Arguments):
+class PlainSearch(Arguments):
     query: Query
     max_results: int = Field(5, ge=1, le=20)
     max_tokens_per_page: int = Field(1024, ge=128, le=4096, description="Length of each snippet.")
 
 
-class WebSearch(DatedFilters, PeopleSearch):
+class WebSearch(DatedFilters, PlainSearch):
     country: Country | None = Field(None, description="Two-letter code, such as US.")
     search_language_filter: Annotated[list[Language], Field(max_length=20), COMMAS] = Field(
         [], description="Two-letter codes, such as en."
@@ -47,7 +47,7 @@ async def _web(call: Call, given: WebSearch) -> Json:
     return await _buy(call, request)
 
 
-async def _people(call: Call, given: PeopleSearch) -> Json:
+async def _people(call: Call, given: PlainSearch) -> Json:
     return await _buy(
         call, SearchRequest(given.query, given.max_results, given.max_tokens_per_page, "people")
     )
@@ -67,7 +67,7 @@ PEOPLE_SEARCH = Tool(
     "people_search",
     "Find public professional profiles by name, role or employer. Returns ranked pages like "
     "perplexity_search. About 1 s. Costs about $0.005.",
-    PeopleSearch,
+    PlainSearch,
     _people,
     paid=always,
     quick=True,
