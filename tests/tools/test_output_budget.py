@@ -94,3 +94,16 @@ def test_any_result_fits_and_its_quotes_stay_verbatim(snippets, answer, quote, l
     assert len(dumps(fitted)) <= limit
     for kept in fitted.get("report", {}).get("claims", ()):
         assert all(quote.startswith(each["quote"]) for each in kept["evidence"])
+
+
+@pytest.mark.parametrize("tool", ["responses_create", "sonar_ask"])
+async def test_uncited_sources_go_before_the_answer(tool, perplexity, start):
+    product, answer = await start(max_tool_output_chars=8000), "A long answer. " * 270
+    answer += "[web:119]" * (tool == "responses_create")
+    perplexity.script("create", Script(text=answer, results=hits("s" * 500, 120)))
+    result = await product.call(tool, **{"input" if tool == "responses_create" else "question": "q"})
+    if tool == "responses_create":
+        assert (result["output_text"], result["output"][0]["results"][-1]["id"]) == (answer, 119)
+    else:
+        assert result["choices"][0]["message"]["content"] == answer
+        assert result["citations"] == [hit["url"] for hit in result["search_results"]] != []

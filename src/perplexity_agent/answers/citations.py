@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from perplexity_agent.perplexity.responses import Hit
 from perplexity_agent.text import sentences
 
-_REFERENCE = r"(?:[a-z_]{1,12}:\d{1,6}|\d{1,3})"
-_MARKER = re.compile(rf"\[({_REFERENCE}(?:, ?{_REFERENCE}){{0,20}})\]", re.ASCII)
+_REFERENCE = r"(?:(?:web|page|file|fetch|source|result|image|attachment): ?\d{1,6}|\d{1,3})(?:[-–]\d{1,3})?"
+_MARKER = re.compile(rf"\[({_REFERENCE}(?:[,;] ?{_REFERENCE}){{0,20}})\]", re.ASCII)
 _FENCE = re.compile(r"[ \t>]*(?:[-*+] +|\d{1,3}\. +)?(`{3,}(?=[^`]*$)|~{3,})")
-_LIST_ITEM = re.compile(r" {0,3}(?:[-*+]|\d{1,3}[.)]) ")
+_LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,3}[.)]) ")
 
 
 @dataclass
@@ -44,8 +44,9 @@ def renumber(text: str, hits: Sequence[Hit]) -> Cited:
     pieces, done = [], 0
     for start, end in _prose(text):
         for marker in _MARKER.finditer(text, start, end):
-            references = marker[1].replace(" ", "").split(",")
-            if len(references) > 1 and ":" not in marker[1] and not by_reference.keys() >= set(references):
+            references = _references(marker[1])
+            known = by_reference.keys() & references
+            if len(references) > 1 and ":" not in marker[1] and ("0" in references or not known):
                 continue  # An interval or a list, such as [0, 1].
             pieces += [
                 text[done : marker.start()],
@@ -56,6 +57,17 @@ def renumber(text: str, hits: Sequence[Hit]) -> Cited:
     spans = sentences.split(text) if positions else []
     cited.citing = [_sentences_at(text, spans, each) for each in positions]
     return cited
+
+
+def _references(marker: str) -> list[str]:
+    """Those of `web:1-3; 7`, say, one by one."""
+    references = []
+    for part in re.split("[,;]", marker.replace(" ", "")):
+        kind, colon, numbers = part.rpartition(":")
+        first, *last = map(int, re.split("[-–]", numbers))
+        spread = range(first, last[0] + 1) if last and 0 < last[0] - first < 20 else [first, *last]
+        references += [f"{kind}{colon}{number}" for number in spread]
+    return references
 
 
 def _index(hits: Sequence[Hit]) -> dict[str, Hit]:
@@ -86,7 +98,7 @@ def _prose(text: str) -> Iterator[tuple[int, int]]:
             fence = opening[1]
         elif not line.strip():
             may_indent = True
-        elif not (indented and may_indent and not in_list):
+        elif in_list or _LIST_ITEM.match(line) or not (indented and may_indent):
             yield from ((offset + start, offset + end) for start, end in _outside_backticks(line))
             may_indent = False
             in_list = bool(_LIST_ITEM.match(line)) or (in_list and line[0] in " \t")

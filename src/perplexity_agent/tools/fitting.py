@@ -1,57 +1,93 @@
-"""Shrinks a result to the output budget while keeping its shape, giving up the least valuable parts first."""
+"""Shrinks a result to the output budget, keeping its shape and giving up the least valuable parts first."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from perplexity_agent.text.jsontext import Json, dumps
+from perplexity_agent.text.jsontext import Json, dumps, member, objects, string
+
+Stage = Callable[[Json, int], Json]
+"""Shrinks one part of a result to a size, from 0 up."""
 
 
-@dataclass(frozen=True)
-class _Stage:
-    """Cuts every string or list at one of `paths` to the same length, but not below `floor`."""
+def _cutting(*paths: str, floor: int = 0, mark: str = "…") -> Stage:
+    """Cuts every string or list at these paths to the same length. In a path, `*` is each item of a list."""
 
-    paths: tuple[str, ...]
-    floor: int = 0
-    mark: str = "…"
+    def stage(result: Json, size: int) -> Json:
+        for path in paths:
+            result = _cut(result, path.split("."), floor + size, mark)
+        return result
+
+    return stage
 
 
-_RESULTS = ("output", "events.item", "events.response.output")
+def _cut(value: Any, path: list[str], size: int, mark: str) -> Any:
+    if not path:
+        if not isinstance(value, str | list) or len(value) <= size:
+            return value
+        return value[:size] if isinstance(value, list) or not size else value[: size - len(mark)] + mark
+    if path[0] == "*" and isinstance(value, list):
+        return [_cut(item, path[1:], size, mark) for item in value]
+    if isinstance(value, dict) and path[0] in value:
+        return {**value, path[0]: _cut(value[path[0]], path[1:], size, mark)}
+    return value
+
+
+def _fewer_uncited(result: Json, size: int) -> Json:
+    """Keeps every source that the answer or the report cites, and `size` of the others in each list."""
+    claims = objects(member(result, "report", "claims"))
+    markers = re.findall(r"\[[^\[\]]{1,80}\]", string(result, "output_text"))
+    cited = {url for claim in claims for url in claim.get("supporting_urls", ())}
+    cited |= set(re.findall(r"\d+", "".join(markers)))
+
+    def fewer(holder: Any, name: str) -> Any:
+        if not (sources := objects(member(holder, name))):
+            return holder
+        spare = [each for each in sources if not cited & {str(each.get("id")), string(each, "url")}][size:]
+        dropped = set(map(id, spare))
+        return {**holder, name: [each for each in sources if id(each) not in dropped]}
+
+    if isinstance(output := result.get("output"), list):
+        return {**result, "output": [fewer(fewer(item, "results"), "contents") for item in output]}
+    answer = "".join(string(choice, "message", "content") for choice in objects(result.get("choices")))
+    # A completion lists uncited sources only when it cites none, and then its last has no marker.
+    if "citations" in result and f"[{len(result['citations'])}]" not in answer:
+        return _cutting("citations", "search_results")(result, size)
+    return dict(fewer(result, "sources"))
+
+
+_SOURCES = ("results", "search_results", "sources", "contents")
+_ITEMS = ("output.*", "events.*", "events.*.item", "events.*.response.output.*")
+_ITEM_SOURCES = [f"{item}.{kind}" for item in _ITEMS for kind in ("results", "contents")]
+_EVIDENCE = ("results.*.evidence", "report.claims.*.evidence")
 _STAGES = (
-    _Stage(
-        (
-            *(f"{holder}.snippet" for holder in ("results", "search_results", "sources")),
-            *(
-                f"{holder}.{kind}.snippet"
-                for holder in (*_RESULTS, "events")
-                for kind in ("results", "contents")
-            ),
-            *(f"{holder}.results.content" for holder in _RESULTS),
-            "contents.text",
-        )
+    _cutting(
+        *(f"{sources}.*.snippet" for sources in (*_SOURCES, *_ITEM_SOURCES)),
+        *(f"{sources}.*.content" for sources in _ITEM_SOURCES),
+        "contents.*.text",
     ),
-    _Stage(("events",)),
-    # `output_text` holds the same text.
-    _Stage(("output.content.text", "function_rounds.output", "function_rounds.arguments")),
-    _Stage(
-        ("results.evidence", "report.claims.evidence", "security_flags.possible_prompt_injection_patterns"), 1
+    _cutting("events"),
+    # `output_text` holds the same text as the message.
+    _cutting("output.*.content.*.text", "function_rounds.*.output", "function_rounds.*.arguments"),
+    _cutting(*_EVIDENCE, "security_flags.possible_prompt_injection_patterns", floor=1),
+    _cutting(*(f"{sources}.*.title" for sources in (*_SOURCES, *_ITEM_SOURCES)), floor=60),
+    _cutting(
+        "question",
+        "subquestions.*",
+        "results.*.claim",
+        "results.*.reasons.*",
+        "errors.*.message",
+        "warnings.*",
+        floor=200,
     ),
-    _Stage(
-        ("results.title", "search_results.title", "sources.title", "output.results.title", "contents.title"),
-        60,
-    ),
-    _Stage(
-        ("question", "subquestions.", "results.claim", "results.reasons.", "errors.message", "warnings."), 200
-    ),
-    # Uncited sources: a report's claims carry their own URLs.
-    _Stage(("sources",)),
+    _fewer_uncited,
     # Unmarked, since the start of a verbatim quote is still verbatim.
-    _Stage(("results.evidence.quote", "report.claims.evidence.quote"), 80, mark=""),
-    _Stage(("choices.message.content", "output_text", "report.answer", "report.key_findings."), 200),
-    _Stage(("output.results", "output.contents")),
-    _Stage(("error.errors",)),
-    _Stage(("error.message",), 200),
+    _cutting(*(f"{evidence}.*.quote" for evidence in _EVIDENCE), floor=80, mark=""),
+    _cutting("choices.*.message.content", "output_text", "report.answer", "report.key_findings.*", floor=200),
+    _cutting("output.*.results", "sources", "error.errors"),
+    _cutting("error.message", floor=200),
 )
 
 
@@ -59,9 +95,8 @@ def fit(result: Json, limit: int, handles: Json) -> Json:
     """The result with `handles` before it, in at most `limit` characters of JSON."""
     shrunk = handles | {name: value for name, value in result.items() if name not in handles}
     for stage in _STAGES:
-        smallest = _cut_all(shrunk, stage, stage.floor)
-        if len(dumps(smallest)) <= limit:
-            return _largest(lambda size: _cut_all(shrunk, stage, stage.floor + size), limit)  # noqa: B023
+        if len(dumps(smallest := stage(shrunk, 0))) <= limit:
+            return _largest(partial(stage, shrunk), limit)
         shrunk = smallest
     preview = dumps(result)
     return _largest(lambda size: {**handles, "content": preview[:size]}, limit)
@@ -69,22 +104,3 @@ def fit(result: Json, limit: int, handles: Json) -> Json:
 
 def _largest(build: Callable[[int], Json], limit: int) -> Json:
     return build(max(bisect_right(range(limit), limit, key=lambda size: len(dumps(build(size)))) - 1, 0))
-
-
-def _cut_all(value: Json, stage: _Stage, size: int) -> Json:
-    for path in stage.paths:
-        value = _cut(value, path.split("."), size, stage.mark)
-    return value
-
-
-def _cut(value: Any, path: list[str], size: int, mark: str) -> Any:
-    """Lists on the way are looked into. One at the end is itself cut, unless the path ends in a dot."""
-    if path and isinstance(value, list):
-        return [_cut(item, path, size, mark) for item in value]
-    if path and path[0]:
-        if isinstance(value, dict) and path[0] in value:
-            return {**value, path[0]: _cut(value[path[0]], path[1:], size, mark)}
-        return value
-    if not isinstance(value, str | list) or len(value) <= size:
-        return value
-    return value[:size] if isinstance(value, list) or not size else value[: size - len(mark)] + mark
