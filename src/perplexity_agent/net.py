@@ -10,6 +10,7 @@ from urllib.request import getproxies
 import httpx2
 
 from perplexity_agent.errors import SettingsError
+from perplexity_agent.settings.model import is_loopback
 
 _PROXY_SCHEMES = {
     "http": "http",
@@ -39,6 +40,12 @@ def proxy_for(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
         pass
     # The value is not shown because it may hold a password.
     raise SettingsError(f"{name.upper()}_PROXY is not usable: give http://, https:// or socks5://HOST:PORT.")
+
+
+def proxy_for_secrets(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
+    """As `proxy_for`, but plain HTTP never goes through another machine, which would see the key."""
+    proxy = proxy_for(url, proxies)
+    return proxy if url.startswith("https") or is_loopback(urlsplit(proxy or "").hostname or "") else None
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:

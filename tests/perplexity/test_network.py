@@ -8,6 +8,7 @@ import trustme
 
 from perplexity_agent import net
 from perplexity_agent.errors import SettingsError
+from perplexity_agent.testing import Script
 from tests.support.site import Connection, Site
 
 PROXY = "http://proxy.example:3128"
@@ -67,6 +68,21 @@ async def test_a_socks_proxy_carries_the_call(perplexity, start, monkeypatch):
     assert (await (await start()).call("perplexity_search", query="tidal"))["results"]
     assert [f"http://127.0.0.1:{port}" for port in ports] == [perplexity.url]
     proxy.close()
+
+
+async def test_a_key_file_that_changes_after_start_up_is_still_redacted(perplexity, start, tmp_path):
+    (tmp_path / "key").write_text("pplx-the-old-one")
+    product = await start(api_key=None, api_key_file=tmp_path / "key")
+    (tmp_path / "key").write_text(perplexity.key)
+    perplexity.script("search", Script(401, {"error": {"message": perplexity.key}}))
+    assert "[redacted]" in (await product.error("perplexity_search", query="q"))["message"]
+
+
+def test_a_key_in_the_clear_never_goes_to_a_proxy_on_another_machine():
+    loopback = "socks5://127.0.0.1:1080"
+    assert net.proxy_for_secrets("https://a.example", {"all": PROXY}) == PROXY
+    assert net.proxy_for_secrets("http://127.0.0.1:9", {"all": PROXY}) is None
+    assert net.proxy_for_secrets("http://127.0.0.1:9", {"all": loopback}) == loopback
 
 
 async def test_a_custom_ca_is_needed_and_honoured(start, tmp_path, monkeypatch):

@@ -180,10 +180,11 @@ class Transport:
         )
 
     def _open(self) -> httpx2.AsyncHTTPTransport:
-        url = self._settings.base_url
+        url, key = self._settings.base_url, self._settings.key()
+        self._scrubber.add(key)  # The key file may have changed since start-up.
         self._headers = httpx2.Headers(
             {
-                "authorization": f"Bearer {self._settings.key()}",
+                "authorization": f"Bearer {key}",
                 "content-type": "application/json",
                 "accept": "application/json, text/event-stream",
                 "accept-encoding": "gzip",
@@ -193,7 +194,7 @@ class Transport:
         self._pool = httpx2.AsyncHTTPTransport(
             # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
             verify=net.tls_context() if url.startswith("https") else False,
-            proxy=None if self._direct else net.proxy_for(url),
+            proxy=None if self._direct else net.proxy_for_secrets(url),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30),
         )
         return self._pool

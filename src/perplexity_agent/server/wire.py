@@ -35,12 +35,12 @@ class Wire:
         self._loop = asyncio.get_running_loop()
         self._writing = asyncio.Lock()
         self._watch_output = _watchable(self._output)
-        if self._watch_output:
+        if sys.platform != "win32" and self._watch_output:
             os.set_blocking(self._output, False)
 
     def restore(self) -> None:
         sys.stdout.flush()
-        if self._watch_output:
+        if sys.platform != "win32" and self._watch_output:
             os.set_blocking(self._output, True)
         os.dup2(self._input, 0)
         os.dup2(self._output, 1)

@@ -61,15 +61,22 @@ def _secret(value: SecretStr) -> SecretStr:
     return SecretStr(text if is_placeholder(text) else _header_safe(text))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("its ~ names no home folder; give the full path") from None
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_items)]
-File = Annotated[Path, AfterValidator(Path.expanduser)]
+File = Annotated[Path, AfterValidator(_expanded)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 AgentTools = Annotated[
     tuple[Literal["sandbox", "mcp"], ...],
@@ -180,7 +187,7 @@ class Settings(BaseModel):
             raise ValueError(
                 "give an address such as https://api.perplexity.ai, with no credentials or query"
             )
-        if parts.scheme != "https" and not (parts.scheme == "http" and _is_loopback(host)):
+        if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(host)):
             raise ValueError("it must be HTTPS, or HTTP on loopback")
         return value.rstrip("/")
 

@@ -113,7 +113,7 @@ class Audit:
 
 
 def _without_credentials(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip().startswith("[") and '"server_url"' in value:
+    if isinstance(value, str) and "server_url" in value:
         return "[withheld]"
     if isinstance(value, list):
         return [_without_credentials(item) for item in value]
