@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from perplexity_agent.evidence import language, score
 from perplexity_agent.evidence.conflicts import Conflict, find_conflicts
@@ -122,7 +123,10 @@ class Check:
         reasons += [f"only the question states {token.text}" for token in self._given]
         if self.foreign:
             return ["the claim and the source are in different languages", *reasons]
-        vital = (token for token in overlap.missing if token.vital and not token.figure)
+        compared = {word for word, than in pairwise(overlap.claim) if "than" in than.link and not than.figure}
+        vital = (
+            token for token in overlap.missing if (token.vital or token in compared) and not token.figure
+        )
         if absent := [token for token in vital if token.text not in explained]:
             reasons.append(f"the source does not mention {_listed(absent)}")
         if overlap.best and overlap.quote(overlap.best[0]).quote.endswith(("?", "？")):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from perplexity_agent.evidence.differences import Difference, differences
+from perplexity_agent.evidence.differences import differences
 from perplexity_agent.evidence.overlap import Overlap, Place
 from perplexity_agent.evidence.page import HEADER
-from perplexity_agent.evidence.statement import Statement, Token, clauses
+from perplexity_agent.evidence.statement import Difference, Statement, Token, clauses
 from perplexity_agent.evidence.tables import misplaced
 
 # The share of a claim's other terms that a sentence must hold to be on the same matter, and to refute it.

@@ -3,27 +3,18 @@
 from collections.abc import Callable, Iterator, Set
 from difflib import SequenceMatcher
 from itertools import product
-from typing import NamedTuple
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.figures import CASUAL
+from perplexity_agent.evidence.negation import negated, negations
 from perplexity_agent.evidence.qualifiers import qualified_otherwise
 from perplexity_agent.evidence.roles import compared, is_converse, swapped_roles
-from perplexity_agent.evidence.statement import Statement, Token, clauses
+from perplexity_agent.evidence.statement import Difference, Statement, Token, clauses
 from perplexity_agent.evidence.variants import are_akin
 from perplexity_agent.text.words import is_unspaced
 
-_NEGATION_REACH = 2
 _NEAR_COPY = 0.65
 _LONGEST_EDIT = 4
-
-
-class Difference(NamedTuple):
-    """A token of the claim that a sentence disagrees on, why, and whether the reading is beyond doubt."""
-
-    token: Token
-    reason: str
-    sure: bool
 
 
 def differences(claim: Statement, sentence: Statement, held: Set[str]) -> Iterator[Difference]:
@@ -34,11 +25,11 @@ def differences(claim: Statement, sentence: Statement, held: Set[str]) -> Iterat
         yield from (difference for difference in pair.replacements() if difference.token.vital)
         return
     yield from pair.replacements()
-    yield from pair.negations()
+    if not pair.has_opposite:  # "not safe" for "dangerous"
+        yield from negations(claim, sentence, pair.shared)
     yield from pair.edits()
     yield from pair.hedges()
-    for token, reason, sure in qualified_otherwise(claim, sentence):
-        yield Difference(token, reason, sure)
+    yield from qualified_otherwise(claim, sentence)
     for token, first, second in swapped_roles(claim, sentence):
         yield Difference(token, f'the source has "{first}" and "{second}" the other way round', True)
 
@@ -49,9 +40,9 @@ class _Pair:
         self._sentence = sentence
         self._held = held
         theirs = {token.term for token in sentence}
-        self._shared = {token.term for token in claim} & theirs
+        self.shared = {token.term for token in claim} & theirs
         self._other_names = [
-            (to, t) for to, t in enumerate(sentence) if t.capital and not (t.term in self._shared or t.light)
+            (to, t) for to, t in enumerate(sentence) if t.capital and not (t.term in self.shared or t.light)
         ]
         opposed = {term for token in sentence for term in token.opposites}
         self._opposites = {
@@ -71,30 +62,17 @@ class _Pair:
                     yield _replaced(token, rival, sure=True)
             elif rival := self._opposites.get(at):
                 if rival.negated == token.negated:
-                    yield _replaced(token, rival, sure=True)
+                    yield _replaced(token, rival, sure=not _is_said_of_some(self._sentence, token.term))
             elif token.capital and not token.light and token.term not in self._held:
                 if rival := self._name_in_place(at):
                     yield _replaced(token, rival, sure=token.name or rival.name)
                 elif not at and (rival := self._name_elsewhere(token)):
                     yield _replaced(token, rival, sure=False)
 
-    def negations(self) -> Iterator[Difference]:
-        if self.has_opposite:  # "not safe" for "dangerous"
-            return
-        mine, theirs = self._negated_heads(self._claim), self._negated_heads(self._sentence)
-        both = {head.term for head in mine} & {head.term for head in theirs}
-        only_mine = [head for head in mine if head.term not in both and _affirms(self._sentence, head.term)]
-        only_theirs = [head for head in theirs if head.term not in both and _affirms(self._claim, head.term)]
-        # A negation that both have may sit on different words: "no ship sank", "the ships did not sink".
-        if only_mine and (len(only_theirs) == len(theirs) or len(mine) > len(theirs)):
-            yield _negated(only_mine[0])
-        elif only_theirs and (len(only_mine) == len(mine) or len(theirs) > len(mine)):
-            yield _negated(self._own(only_theirs[0]), by_source=True)
-
     def edits(self) -> Iterator[Difference]:
         """Where a claim is nearly a copy, lining the two up shows changes that repeated words would hide."""
         my_terms, their_terms = ([token.term for token in side] for side in (self._claim, self._sentence))
-        if sum(term in self._shared for term in my_terms) < _NEAR_COPY * len(self._claim):
+        if sum(term in self.shared for term in my_terms) < _NEAR_COPY * len(self._claim):
             return
         steps = SequenceMatcher(None, my_terms, their_terms, autojunk=False).get_opcodes()
         copied = sum(end - at for step, at, end, _, _ in steps if step == "equal")
@@ -105,7 +83,7 @@ class _Pair:
             if step == "equal" and negators[0] != negators[1]:
                 for mine, theirs in zip(self._claim[at:end], self._sentence[to:stop], strict=True):
                     if mine.negated != theirs.negated and (mine.opens_negation or theirs.opens_negation):
-                        yield _negated(mine, by_source=theirs.negated)
+                        yield negated(mine, by_source=theirs.negated)
             elif step == "replace" and stop - to <= _LONGEST_EDIT:
                 pairs = list(product(self._claim[at:end], self._sentence[to:stop]))
                 in_place = self._claim[at].joint == self._sentence[to].joint
@@ -120,7 +98,7 @@ class _Pair:
 
     def _is_other_word(self, mine: Token, theirs: Token) -> bool:
         """It may be a synonym or a changed fact, and only a reader could tell which."""
-        if mine.term in self._held or theirs.term in self._shared or mine.figure or theirs.figure:
+        if mine.term in self._held or theirs.term in self.shared or mine.figure or theirs.figure:
             return False
         if is_unspaced(mine.text) and any(mine.text[0] in token.text for token in self._sentence):
             return False  # a pair of characters that only straddles two words
@@ -137,7 +115,7 @@ class _Pair:
             return
         for at, token in enumerate(self._sentence):
             words = {*token.link, self._sentence[at - 1].text if at else ""} & lexicon.TENTATIVE
-            if words and token.term in self._shared and token.term != self._claim[-1].term:
+            if words and token.term in self.shared and token.term != self._claim[-1].term:
                 yield Difference(self._own(token), f'the source only says "{min(words)}"', False)
 
     def _own(self, theirs: Token) -> Token:
@@ -191,21 +169,14 @@ class _Pair:
         if opener.inflected:
             return None
         return next(
-            (t for t in self._sentence if t.name and t.term not in self._shared and "by" in t.link), None
+            (t for t in self._sentence if t.name and t.term not in self.shared and "by" in t.link), None
         )
 
     def _anchors(self, statement: Statement, at: int) -> tuple[str, str]:
         """The nearest shared term on each side of a token."""
-        left = (token.term for token in reversed(statement[:at]) if token.term in self._shared)
-        right = (token.term for token in statement[at + 1 :] if token.term in self._shared)
+        left = (token.term for token in reversed(statement[:at]) if token.term in self.shared)
+        right = (token.term for token in statement[at + 1 :] if token.term in self.shared)
         return next(left, ""), next(right, "")
-
-    def _negated_heads(self, statement: Statement) -> list[Token]:
-        """The first shared word after each negation."""
-        heads = []
-        for clause in clauses([token for token in statement if token.negated]):
-            heads += [token for token in clause[:_NEGATION_REACH] if token.term in self._shared][:1]
-        return heads
 
 
 def _replaced(mine: Token, theirs: Token, *, sure: bool) -> Difference:
@@ -213,11 +184,6 @@ def _replaced(mine: Token, theirs: Token, *, sure: bool) -> Difference:
     if mine.figure and theirs.figure and mine.figure.hedge and theirs.figure.hedge:
         shown = [f"{figure.hedge} {figure.text}" for figure in (theirs.figure, mine.figure)]
     return Difference(mine, f"the source says {shown[0]}, the claim {shown[1]}", sure)
-
-
-def _negated(token: Token, *, by_source: bool = False) -> Difference:
-    one, other = ("source", "claim") if by_source else ("claim", "source")
-    return Difference(token, f'the {one} negates "{token.text}", the {other} does not', True)
 
 
 def _figures_differ(mine: Token, theirs: Token) -> bool:
@@ -247,6 +213,7 @@ def _clause_terms(statement: Statement, token: Token) -> set[str]:
     return {other.term for other in in_clause if not (other.figure and other.figure.kind == kind)}
 
 
-def _affirms(statement: Statement, term: str) -> bool:
-    """Whether a term occurs outside every negation."""
-    return any(not token.negated for token in statement if token.term == term)
+def _is_said_of_some(statement: Statement, term: str) -> bool:
+    """Whether a term has a clause all but to itself, as in "but a few oppose it"."""
+    own = (clause for clause in clauses(statement) if any(token.term == term for token in clause))
+    return any(all(t.light or t.term in (term, "few") for t in clause) for clause in own)

@@ -46,10 +46,11 @@ _OPPOSITE = """
     safe/harmful; true/false; positive/negative; guilty/innocent; convict/acquit; public/private;
     present/absent; mandatory/optional; require/optional; common/rare; hot/cold; warmer/colder;
     warmer/cooler; warmest/coldest; hottest/coldest; heavier/lighter; north/south; east/west;
-    northern/southern; eastern/western; male/female; man/woman; always/rarely; accelerate/slow;
+    northern/southern; eastern/western; male/female; man/woman; always/rarely;
+    often/rarely; usually/rarely; accelerate/slow;
     upgrade/downgrade
 """
-_COUNTS_HERE = re.compile(r" ((?:up|down)(?= (?:by |from )?[\d$€£])|A\b(?<=[a-z] A))")
+_COUNTS_HERE = re.compile(r" ((?:up|down)(?= (?:by |from )?[\d$€£])|A\b(?<=[a-z] A)|(?<!at )once(?=[.,]|$))")
 _NEGATIVE = re.compile(
     r"(?:un(?!der|cover|til)|non|dis(?!cover|play|clos)"
     r"|i[lmnr](?=\w+(?:le|al|[ae]nt|ct|[aeiu][trv]e|id)$))(\w{4,})"
@@ -91,13 +92,13 @@ def concepts(text: str) -> list[str]:
 
 
 def term_by_place(text: str, start: int) -> str | None:
-    """The term of a small word that counts only where it stands: "up 5%", "down 5%", "vitamin A"."""
+    """The term of a small word that counts only where it stands: "up 5%", "vitamin A", "won once"."""
     word = _COUNTS_HERE.match(text, start - 1) if start else None
     return BY_PLACE[word[1]] if word else None
 
 
 def terms_by_place(text: str) -> list[str]:
-    if not (" up " in text or " down " in text or " A" in text):
+    if not (" up " in text or " down " in text or " A" in text or " once" in text):
         return []
     return [BY_PLACE[word] for word in _COUNTS_HERE.findall(text)]
 
@@ -110,7 +111,7 @@ def _key(word: str) -> str:
     return next(map(concept, terms_of_word(word)), word)
 
 
-BY_PLACE = {"up": _key("rise"), "down": _key("fall"), "A": "a"}
+BY_PLACE = {"up": _key("rise"), "down": _key("fall"), "A": "a", "once": "once"}
 _PAIRS = [{*map(_key, pair.strip().split("/"))} for pair in _OPPOSITE.split(";")]
 _OPPOSITES = {
     term: set().union(*(pair for pair in _PAIRS if term in pair)) for pair in _PAIRS for term in pair

@@ -27,7 +27,7 @@ _HEDGES: dict[Hedge, tuple[str, ...]] = {
 _ANY_HEDGE = sum(_HEDGES.values(), ())
 _RANGE = re.compile(r" ?[-–—] ?| (?:to|and|or) ")
 _NAME = re.compile(r"(?:[A-Z][A-Za-z]++|version)[ -]$")
-_MINUS = re.compile(r"(?:(?<![^\s(|:=*])(?<![\d%] )[-−]|minus )$")
+_MINUS = re.compile(r"(?:(?<![^\s(|:=*])(?<![\d%] )[-−]|(?<![a-z])minus )$")
 _SEPARATORS = re.compile(r"[.,\s]")
 _HAN_DIGITS = "〇一二三四五六七八九"
 
@@ -40,6 +40,8 @@ def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
             figure = _amount(match, decimal_comma)
             figures[-1:] = _joined(figures[-1], figure, match) if figures else [figure]
         elif match["hour"]:
+            if figures and _opens_hours(figures[-1], match):
+                figures[-1] = figures[-1]._replace(kind="time", value=figures[-1].value * 60, ambiguous=True)
             figures.append(_time(match))
         elif not match["skipped"]:
             figures += _dates(match)
@@ -71,7 +73,8 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
         scale, unit = 1, units.UNITS["m"]
     if digits and len(digits) == 4 and digits.isdigit() and 1000 <= value <= 2100 and scale == 1 and not unit:
         return Figure(text, start, "year", value, 10 if text.endswith("0s") else 1)
-    if before.endswith(("-", "−", "minus ")) and (sign := _MINUS.search(before)):
+    is_bullet = before.rpartition("\n")[2] == "-" and not unit
+    if before.endswith(("-", "−", "minus ")) and not is_bullet and (sign := _MINUS.search(before)):
         start -= len(sign.group())
         text = match.string[start : match.end()]
         if unit and unit.dimension in units.TEMPERATURES:
@@ -102,9 +105,9 @@ def _scale(match: re.Match[str]) -> float:
 
 
 def _counts_things(match: re.Match[str]) -> bool:
-    """Whether the "m" is that of "5m users" rather than of "5m tall"."""
-    following = match.string[match.end() : match.end() + 20].split()
-    return bool(following) and (following[0].rstrip(".,").endswith("s") or following[0] == "people")
+    """Whether a plural follows, as in "5m users" but not "5m tall"."""
+    noun = "".join(match.string[match.end() : match.end() + 20].split()[:1]).rstrip(".,")
+    return noun == "people" or (noun.endswith("s") and noun != "stars")
 
 
 def _digits(digits: str, decimal_comma: bool) -> tuple[float, float]:
@@ -134,7 +137,7 @@ def _han(numeral: str) -> float:
 
 def _joined(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figure, ...]:
     """Two figures in a row, which may be a range, or one figure as in "one in five" and "1億2000万"."""
-    if second.start - first.end > len(" and "):
+    if second.start - first.end > len(" out of "):
         return first, second
     gap, text = match.string[first.end : second.start], match.string[first.start : second.end]
     if _RANGE.fullmatch(gap):
@@ -145,7 +148,7 @@ def _joined(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figure
         )
     counts = first.kind == second.kind == "amount" and not (first.unit or second.unit)
     if (
-        gap == " in "
+        (gap == " in " or (gap == " out of " and _counts_things(match)))
         and counts
         and 0 < first.value < second.value <= 10
         and not first.text.endswith(("st", "nd", "rd", "th"))
@@ -172,6 +175,12 @@ def _time(match: re.Match[str]) -> Figure:
     hour, half = int(match["hour"]), (match["half"] or "").lower()
     minutes = (hour % 12 if half else hour) * 60 + int(match["minute"] or 0) + HALF_A_DAY * (half == "p")
     return Figure(match.group(), match.start(), "time", minutes, ambiguous=not half and hour <= 12)
+
+
+def _opens_hours(figure: Figure, time: re.Match[str]) -> bool:
+    """Whether a number is the 9 of "9-11 am"."""
+    is_hour = figure.text.isdigit() and figure.value <= 12
+    return is_hour and bool(_RANGE.fullmatch(time.string, figure.end, time.start()))
 
 
 def _dates(match: re.Match[str]) -> Iterator[Figure]:

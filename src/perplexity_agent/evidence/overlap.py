@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -17,14 +17,17 @@ from perplexity_agent.text.passages import rarity
 _LIGHT_WEIGHT = 0.3
 _FIGURE_WORTH = 1.3
 _SHORTLIST = 8
+# What else speaks for or against quoting a passage, where the one with most of the claim has a merit of 1.
 # A sentence often leaves its subject or date to its neighbours, so their terms count a little.
-_NEARBY = 0.3
-# Lines that were joined may be a caption or a menu, and not one sentence.
-_JOINED = 0.6
-# A page's lead matters more than its comments and footer.
-_DEPTH = 0.25
+_NEARBY, _NEIGHBOURS = 0.23, (-3, -2, -1, 1, 2, 3)
 # Neighbours in the claim that are neighbours in the passage too.
-_PER_PAIR, _MOST_PAIRS = 0.13, 3
+_PER_PAIR, _MOST_PAIRS = 0.11, 3
+# A page's lead matters more than its comments and footer.
+_DEPTH = -0.38
+# Lines that were joined may be a caption or a menu, and not one sentence.
+_JOINED = -0.6
+# A heading has no full stop, and a long passage holds some terms by chance.
+_FULL_STOP, _LOG_LENGTH = 0.14, -0.09
 
 
 class Place(NamedTuple):
@@ -56,7 +59,7 @@ class Overlap:
         self._quotable = sorted(place for place in self.held if place.passage != HEADER)
 
     @property
-    def found(self) -> Collection[str]:
+    def found(self) -> Set[str]:
         return self._worths.keys()
 
     @cached_property
@@ -80,12 +83,13 @@ class Overlap:
 
     @cached_property
     def best(self) -> list[Place]:
-        """The passages to quote, each the best for what those before it left out."""
-        chosen: list[Place] = []
-        wanted = set(self.tokens)
-        while len(chosen) < MAX_QUOTES and (ranking := self.ranked(wanted)[:_SHORTLIST]):
-            chosen.append(max(ranking, key=partial(self._merit, wanted)))
-            wanted -= self.held[chosen[-1]]
+        """The passages to quote: the one of most merit, then the best for what those before left out."""
+        shortlist = self.ranked(self.tokens)[:_SHORTLIST]
+        if not shortlist:
+            return []
+        chosen = [max(shortlist, key=partial(self._merit, self._worth(self.held[shortlist[0]])))]
+        while len(chosen) < MAX_QUOTES and (ranking := self.ranked(self.found - self.terms_at(chosen))):
+            chosen.append(ranking[0])
         return chosen
 
     @cached_property
@@ -120,17 +124,20 @@ class Overlap:
     def _worth(self, terms: Iterable[str]) -> float:
         return math.fsum(map(self._worths.__getitem__, terms))
 
-    def _merit(self, wanted: set[str], place: Place) -> float:
-        own = self.held[place] & wanted
-        nearby = self.terms_at(Place(place.source, place.passage + side) for side in (-1, 1)) & wanted
-        merit = self._worth(own) + _NEARBY * self._worth(nearby - own)
-        quote = self.quote(place).quote
+    def _merit(self, most: float, place: Place) -> float:
+        own, quote = self.held[place], self.quote(place).quote
+        nearby = self.terms_at(Place(place.source, place.passage + side) for side in _NEIGHBOURS)
         in_order = self._pairs.intersection(pairwise(lexicon.concepts(quote)))
-        merit *= 1 + _PER_PAIR * min(len(in_order), _MOST_PAIRS)
-        if own == wanted:
+        merit = (
+            (self._worth(own) + _NEARBY * self._worth(nearby - own)) / most
+            + _PER_PAIR * min(len(in_order), _MOST_PAIRS)
+            + _FULL_STOP * quote.rstrip("\"”')").endswith((".", "!", "。"))
+            + _LOG_LENGTH * math.log1p(len(quote.split()))
+        )
+        if own == self.tokens.keys():
             return merit
         depth = place.passage / len(self.pages[place.source].passages)
-        return merit * (1 - _DEPTH * depth) * (_JOINED if "\n" in quote else 1)
+        return merit + _DEPTH * depth + _JOINED * ("\n" in quote)
 
 
 def weight(token: Token) -> float:

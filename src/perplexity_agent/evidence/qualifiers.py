@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from perplexity_agent.evidence import lexicon
-from perplexity_agent.evidence.statement import Statement, Token
+from perplexity_agent.evidence.statement import Difference, Statement, Token
 from perplexity_agent.text.words import word_set
 
 _NONE, _FEW, _SOME, _MANY, _MOST, _ALL = range(6)
@@ -17,6 +17,7 @@ _QUANTITIES = {
     **dict.fromkeys(("all", "every"), _ALL),
 }
 _OF_A_CHANGE = word_set("by from to")
+_MODALS = word_set("can may must")
 _RANKS = word_set("among fifth fourth one second third")
 _DOWNWARD = frozenset(lexicon.concepts("fall loss deficit negative below less contract"))
 
@@ -63,7 +64,7 @@ class _Use(NamedTuple):
         return any(token.term in _DOWNWARD for token in self.statement)
 
 
-def qualified_otherwise(claim: Statement, sentence: Statement) -> Iterator[tuple[Token, str, bool]]:
+def qualified_otherwise(claim: Statement, sentence: Statement) -> Iterator[Difference]:
     """Each token of the claim that the sentence has, but only ever in another sense, with the objection."""
     uses: dict[str, list[int]] = {}
     for to, other in enumerate(sentence):
@@ -75,7 +76,7 @@ def qualified_otherwise(claim: Statement, sentence: Statement) -> Iterator[tuple
             exact = [to for to in stating if sentence[to].term == token.term]
             objections = [compare(_Use(claim, at), _Use(sentence, to)) for to in exact or stating]
             if objections and all(objections) and objections[0]:
-                yield token, *objections[0]
+                yield Difference(token, *objections[0])
 
 
 def _of_words(mine: _Use, theirs: _Use) -> Objection | None:
@@ -89,6 +90,9 @@ def _of_words(mine: _Use, theirs: _Use) -> Objection | None:
         ranks = _RANKS.intersection(theirs.lead[-1:])
         if ranks and _RANKS.isdisjoint(mine.lead) and not mine.statement[mine.at - 1].figure:
             return f'the source qualifies "{word}" with "{min(ranks)}"', False
+    modals = [_MODALS.intersection(use.token.link) for use in (theirs, mine)]
+    if all(modals) and ("must" in modals[0]) != ("must" in modals[1]):
+        return _says(*(f'"{min(words)}"' for words in modals)), False
     if "will" in theirs.token.link and word.endswith("ed") and not {"will", "be"} & {*mine.token.link}:
         return 'the source only says "will"', False
     return None

@@ -12,12 +12,12 @@ _PAGE_PASSAGES = 30
 class Features(NamedTuple):
     constant: float
     backing: float  # how much of the claim is found, and above all of its ending
-    gaps: float  # figures, names and absolutes that are nowhere in the sources
+    gaps: float  # figures (twice), names and absolutes that are nowhere in the sources
     strays: float  # figures and names that the best passages lack, in a whole page and not a snippet
 
 
-# Printed by `benchmarks/claims.py --fit`.
-WEIGHTS = Features(constant=-0.64, backing=1.88, gaps=-1.38, strays=-0.82)
+# Printed by `python -m benchmarks.claims --fit`.
+WEIGHTS = Features(constant=-0.64, backing=1.9, gaps=-1.32, strays=-0.73)
 
 
 def features(overlap: Overlap) -> Features:
@@ -27,7 +27,7 @@ def features(overlap: Overlap) -> Features:
     return Features(
         constant=1,
         backing=(overlap.share(overlap.covered) + 2 * overlap.ending) / 3,
-        gaps=math.log1p(sum(token.vital for token in overlap.missing)),
+        gaps=math.log1p(sum(2 if token.figure else token.vital for token in overlap.missing)),
         strays=math.log1p(strays) * size,
     )
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from perplexity_agent.evidence import lexicon
 from perplexity_agent.evidence.figures import Figure
@@ -72,6 +73,14 @@ class Token:
 Statement = Sequence[Token]
 
 
+class Difference(NamedTuple):
+    """A token of the claim that a sentence disagrees on, why, and whether the reading is beyond doubt."""
+
+    token: Token
+    reason: str
+    sure: bool
+
+
 def read(text: str, *, decimal_comma: bool = False) -> Statement:
     text = _NOT_PROSE.sub(" ", text)
     tokens: list[Token] = []
@@ -88,7 +97,7 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
             link.append(",")
         if figure:
             found = [f"#{figure.kind} {figure.value} {figure.day or (figure.unit and figure.unit.dimension)}"]
-        elif tokens and gap == "-" and folded == "free":
+        elif tokens and folded == "free" and _is_free_of(tokens[-1], text, start):
             found, tokens[-1].negated = [], True
         elif (lexicon.is_negator(folded) or not word.isascii()) and _negates(text, start, word, opens):
             found, negated = [], True
@@ -156,6 +165,14 @@ def _terms(text: str, start: int, word: str) -> Sequence[str]:
     if word.lower() in lexicon.DIRECTIONS:
         return [word.lower()]
     return lexicon.concepts_of_word(word)
+
+
+def _is_free_of(previous: Token, text: str, start: int) -> bool:
+    """Whether "free" is that of "gluten-free" or "is gluten free", and not that of "offers free shipping"."""
+    lead = text[start - 1]
+    return lead == "-" or (
+        text.endswith(f"{previous.text} ", 0, start) and previous.link[-1:] in (("is",), ("are",))
+    )
 
 
 def _negates(text: str, start: int, word: str, opens: bool) -> bool:

@@ -1,25 +1,26 @@
 """Notices a figure that a claim takes from the wrong row or column of a Markdown table."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from functools import cache, partial
 
 from perplexity_agent.evidence.overlap import Overlap, Place
 from perplexity_agent.evidence.statement import Statement, Token, read
 
-_MOST_ROWS = 200
+_MOST_ROWS = 100
 
 _Table = list[list[Statement]]
 
 
 def misplaced(overlap: Overlap) -> Iterator[tuple[Token, str]]:
     """Each amount that only a table has, and not in the row and column that the claim names."""
+    cells = cache(partial(_cells, overlap))
     for token in overlap.tokens.values():
         if not (token.figure and token.figure.kind == "amount"):
             continue
-        places = overlap.ranked({token.term})
-        if places and all(_is_row(overlap.quote(place).quote) for place in places):
-            best = next(place for place in overlap.ranked(overlap.tokens) if place in places)
-            if rival := _rival(token, _table(overlap, best), overlap.claim):
+        places = [place for place, terms in overlap.held.items() if token.term in terms]
+        if places and all(_is_row(overlap.pages[source].passage(at)) for source, at in places):
+            best = max(places, key=lambda place: len(overlap.held[place]))
+            if rival := _rival(token, list(map(cells, _rows(overlap, best))), overlap.claim):
                 yield token, f"the source's table says {rival.text}, the claim {token.text}"
 
 
@@ -47,13 +48,21 @@ def _is_comparable(mine: Token, theirs: Token) -> bool:
     )
 
 
-def _table(overlap: Overlap, place: Place) -> _Table:
-    """The cells of the table that has a row at this place."""
-    page = overlap.pages[place.source]
-    above = list(takewhile(_is_row, reversed(page.passages[: place.passage])))[::-1]
-    below = list(takewhile(_is_row, page.passages[place.passage : place.passage + _MOST_ROWS]))
-    rows = [*above[:1], *above[1:][-_MOST_ROWS:], *below]
-    return [[read(cell, decimal_comma=page.decimal_comma) for cell in row[1:].split("|")] for row in rows]
+def _rows(overlap: Overlap, place: Place) -> list[Place]:
+    """The header of the table that has a row at this place, and the rows around that one."""
+    passages = overlap.pages[place.source].passages
+    first = last = max(place.passage, 0)
+    while first and _is_row(passages[first - 1]):
+        first -= 1
+    while last + 1 < min(len(passages), place.passage + _MOST_ROWS) and _is_row(passages[last + 1]):
+        last += 1
+    rows = range(max(first + 1, place.passage - _MOST_ROWS), last + 1)
+    return [Place(place.source, at) for at in (first, *rows)]
+
+
+def _cells(overlap: Overlap, row: Place) -> list[Statement]:
+    decimal_comma = overlap.pages[row.source].decimal_comma
+    return [read(cell, decimal_comma=decimal_comma) for cell in overlap.quote(row).quote[1:].split("|")]
 
 
 def _is_row(passage: str) -> bool:
