@@ -1,12 +1,17 @@
 """The manual says what the product does."""
 
 import re
+import shlex
+import subprocess
+import sys
 
 import pytest
 
 from perplexity_agent.settings import Settings, load
+from perplexity_agent.testing import Script
 from perplexity_agent.tools.catalog import TOOLS
 from scripts import reference
+from tests.support.process import COMMAND, Server, environment
 from tests.support.shared import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -59,3 +64,33 @@ def test_python_samples_run(page):
     names = {}
     exec(sample, names)
     assert any(isinstance(value, Settings) for value in names.values())
+
+
+def test_the_readmes_commands_run(home):
+    lines = [line for sample in samples("README.md", "sh") for line in sample.splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines]
+    # `demo`, `login` and the terminal app have tests of their own; `scripts/test` is this run.
+    runnable = [words for words in commands if words and words[0] not in ("demo", "login", "tui")]
+    assert [words[0] for words in runnable] == ["install", "install", "ask", "research", "verify"]
+    for words in runnable:
+        done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, done.stderr
+    assert "likely" in done.stdout
+    assert (home / ".claude.json").exists()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tools.md"])
+async def test_the_function_sample_serves(page, basics):
+    [sample] = samples(page, "python")
+    server = await Server.start([sys.executable, "-c", sample], environment(**basics))
+    result = await server.call("registered_function_call", name="stock_level", arguments={"sku": "a"})
+    await server.close()
+    assert result == {"name": "stock_level", "output": {"a": 7}}
+
+
+async def test_the_sample_tool_works(perplexity, start, monkeypatch):
+    names = {"__name__": __name__}
+    exec(*samples("CONTRIBUTING.md", "python"), names)
+    monkeypatch.setitem(TOOLS, "headlines", names["HEADLINES"])
+    perplexity.script("search", Script(results=[{"url": "https://a.example", "title": "Tides\x07 turn"}]))
+    assert (await (await start()).call("headlines", topic="tides", count="1"))["titles"] == ["Tides turn"]
