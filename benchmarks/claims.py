@@ -1,22 +1,30 @@
 """Measures the claim checker against people's judgements of whether a web text supports a claim.
 
-uv run python benchmarks/claims.py [ROWS.jsonl] [--fit]
+uv run python -m benchmarks.claims [ROWS.jsonl] [--limit N] [--fit | --checker model]
 """
 
 import argparse
+import asyncio
 import json
+import random
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from perplexity_agent.evidence import Source, Verdict, check_cited, check_claim, score
+from perplexity_agent.calls import PERSON
+from perplexity_agent.errors import Error, RateLimited, SettingsError
+from perplexity_agent.evidence import Quote, Source, Verdict, check_cited, check_claim, score
 from perplexity_agent.evidence.claims import Check
+from perplexity_agent.runtime import Runtime
+from perplexity_agent.settings import Settings
+from perplexity_agent.text.jsontext import Json
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "claims" / "dev.jsonl"
 FITTED_SETS = ("wice", "factcheck")
-FOLDS = 10
+FOLDS, SHUFFLES = 10, 5
+CLAIMS_A_CALL = 10
 
 
 @dataclass(frozen=True)
@@ -34,23 +42,49 @@ class Row:
         return self.label == "supported"
 
 
-Checker = Callable[[Sequence[Row]], list[Verdict]]
-
-
 def lexical(rows: Sequence[Row]) -> list[Verdict]:
     """The shipped checker as `verify_claims` calls it: with no context, and indexing each source afresh."""
     return [check_claim(row.claim, [Source(row.source_text)]) for row in rows]
 
 
-def cross_validated(rows: Sequence[Row]) -> list[Verdict]:
-    """The same, but each row is scored with weights that were fitted without its group."""
-    checks = checks_of(rows)
-    fold_of = {group: at % FOLDS for at, group in enumerate(sorted({row.group for row in rows}))}
-    weights = [
-        fit([(row, check) for row, check in zip(rows, checks, strict=True) if fold_of[row.group] != fold])
-        for fold in range(FOLDS)
-    ]
-    return [check.verdict(weights[fold_of[row.group]]) for row, check in zip(rows, checks, strict=True)]
+async def by_model(rows: Sequence[Row], settings: Settings) -> list[Verdict]:
+    """Paid. It stops at the first lexical verdict, which would pass for the model's in the figures."""
+    batches = [rows[at : at + CLAIMS_A_CALL] for at in range(0, len(rows), CLAIMS_A_CALL)]
+    print(f"Paid calls to {settings.base_url}: {len(batches)}, for {len(rows)} rows", flush=True)
+    verdicts, cost = [], 0.0
+    async with Runtime(settings) as runtime:
+        for number, batch in enumerate(batches, 1):
+            reply = await judged(runtime, batch)
+            cost += reply["usage"]["cost"]["total_cost"]
+            print(f"Call {number} of {len(batches)}: ${cost:.4f} so far", file=sys.stderr)
+            fallbacks = [warning for warning in reply.get("warnings", ()) if "lexical" in warning]
+            if fallbacks or reply["checker"] != "model":
+                sys.exit(f"Failed: call {number} fell back to the lexical checker. {' '.join(fallbacks)}")
+            verdicts += [
+                Verdict(r["support"], r["score"], tuple(Quote(q["quote"], None) for q in r["evidence"]))
+                for r in reply["results"]
+            ]
+    return verdicts
+
+
+async def judged(runtime: Runtime, batch: Sequence[Row]) -> Json:
+    claims = [{"claim": row.claim, "source_text": row.source_text} for row in batch]
+    while True:
+        result = await runtime.pipeline.call("verify_claims", {"claims": claims, "checker": "model"}, PERSON)
+        try:
+            return result.unwrap()
+        except RateLimited as error:
+            await asyncio.sleep(error.details.get("retry_after_s", 1))
+
+
+def cross_validated(rows: Sequence[Row], checks: Sequence[Check], seed: int) -> list[tuple[Row, Verdict]]:
+    """Each row's verdict with weights that were fitted without its group."""
+    groups = sorted({row.group for row in rows})
+    random.Random(seed).shuffle(groups)
+    fold_of = {group: at % FOLDS for at, group in enumerate(groups)}
+    examples = list(zip(rows, checks, strict=True))
+    weights = [fit(each for each in examples if fold_of[each[0].group] != fold) for fold in range(FOLDS)]
+    return [(row, check.verdict(weights[fold_of[row.group]])) for row, check in examples]
 
 
 def checks_of(rows: Sequence[Row]) -> list[Check]:
@@ -130,6 +164,15 @@ def report(title: str, rows: Sequence[Row], verdicts: Sequence[Verdict]) -> None
     show("verbatim quotes", share(q.quote in row.source_text for row, v in results for q in v.evidence))
 
 
+def report_cross_validation(rows: Sequence[Row]) -> None:
+    print(f"\nBalanced accuracy in {FOLDS}-fold cross-validation by group, with {SHUFFLES} shuffles")
+    checks = checks_of(rows)
+    runs = [cross_validated(rows, checks, seed) for seed in range(SHUFFLES)]
+    for name in sorted({row.set for row in rows}, reverse=True):
+        values = [balanced_accuracy([each for each in run if each[0].set == name]) for run in runs]
+        show(name, f"{sum(values) / SHUFFLES:.3f} ({min(values):.3f} to {max(values):.3f})")
+
+
 def report_research(rows: Sequence[Row]) -> None:
     """How often `deep_research` would flag a claim whose writer quoted the passage that we rank first."""
     print("\nFlagged as not_supported in research, with the row's context as the question")
@@ -167,35 +210,52 @@ def load(path: Path) -> list[Row]:
     ]
 
 
-def measure(title: str, checker: Checker, rows: Sequence[Row]) -> None:
+def measure(rows: Sequence[Row]) -> None:
     sets = {name: [row for row in rows if row.set == name] for name in sorted({row.set for row in rows})}
     verdicts, seconds = [], {}
     for name, of_set in sets.items():
         started = time.process_time()
-        verdicts += checker(of_set)
+        verdicts += lexical(of_set)
         seconds[name] = time.process_time() - started
-    report(title, [row for of_set in sets.values() for row in of_set], verdicts)
+    report("With the shipped weights", [row for of_set in sets.values() for row in of_set], verdicts)
     show("CPU time a claim", f"{sum(seconds.values()) / len(rows) * 1000:.1f} ms")
     for name, of_set in sets.items():
         show(f"  {name}", f"{seconds[name] / len(of_set) * 1000:.1f} ms")
+
+
+def measure_model(rows: Sequence[Row]) -> None:
+    try:
+        settings = Settings.load()
+        settings.key()
+        report("With the model checker", rows, asyncio.run(by_model(rows, settings)))
+    except (Error, SettingsError) as error:
+        sys.exit(f"Failed: {error}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="?", type=Path, default=DATA, help="a JSON Lines file of labelled rows")
     parser.add_argument("--fit", action="store_true", help="print the weights that fit these rows, and stop")
+    parser.add_argument("--checker", choices=("lexical", "model"), default="lexical", help="model is paid")
+    parser.add_argument("--limit", type=int, metavar="N", help="use a fixed random sample of N rows")
     arguments = parser.parse_args()
+    if arguments.limit is not None and arguments.limit < 1:
+        parser.error("--limit must be at least 1")
     if not arguments.rows.exists():
         print(f"Skipped: {arguments.rows} is absent.", file=sys.stderr)
         return
     rows = load(arguments.rows)
+    if arguments.limit and arguments.limit < len(rows):
+        rows = random.Random(0).sample(rows, arguments.limit)
     if arguments.fit:
         weights = fit(zip(rows, checks_of(rows), strict=True))
         print(score.Features(*(round(weight, 2) for weight in weights)))
-        return
-    measure("With the shipped weights", lexical, rows)
-    report(f"With weights from {FOLDS}-fold cross-validation by group", rows, cross_validated(rows))
-    report_research(rows)
+    elif arguments.checker == "model":
+        measure_model(rows)
+    else:
+        measure(rows)
+        report_cross_validation(rows)
+        report_research(rows)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,14 @@ from perplexity_agent.evidence.values import Source
 from perplexity_agent.text import sentences
 from perplexity_agent.text.passages import PASSAGE_CHARS, cut
 from perplexity_agent.text.sentences import Span
+from perplexity_agent.text.words import terms_of_word
 
 HEADER = -1
-_NUMBER_TERMS = frozenset(
-    lexicon.concepts(" ".join([*units.NUMBER_WORDS, *units.SCALES, "half quarter decade"]))
-)
+_NUMBER_TERMS = {
+    term
+    for word in (*units.NUMBER_WORDS, *units.SCALES, "half", "quarter", "decade")
+    for term in terms_of_word(word)
+}
 _LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
 _LINK_TARGET = re.compile(r"\]\([^()\s]{1,500}+\)|https?://[!-~¡-ӿ]++")
 

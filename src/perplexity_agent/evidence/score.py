@@ -17,7 +17,7 @@ class Features(NamedTuple):
 
 
 # Printed by `python -m benchmarks.claims --fit`.
-WEIGHTS = Features(constant=-0.64, backing=1.9, gaps=-1.32, strays=-0.73)
+WEIGHTS = Features(constant=-0.64, backing=1.91, gaps=-1.33, strays=-0.72)
 
 
 def features(overlap: Overlap) -> Features:
