@@ -1,6 +1,6 @@
 """Scores HTML extraction on the saved pages in `../shared/pages`, beside trafilatura alone.
 
-    python benchmarks/extraction.py [--worst N] [--without names|landmarks]
+    python -m benchmarks.extraction [--worst N] [--without names|landmarks]
 
 Exits with status 1 if a target is missed.
 """

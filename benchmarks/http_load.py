@@ -1,6 +1,6 @@
 """Measures the HTTP server's throughput, latency and memory under many clients at once.
 
-    python benchmarks/http_load.py [--clients 200] [--tokens 10] [--seconds 15] [--tool sonar_ask]
+    python -m benchmarks.http_load [--clients 200] [--tokens 10] [--seconds 15] [--tool sonar_ask]
 
 The server, a simulator that takes 300 ms and the clients are three processes on loopback. Rate limits and
 the budget are lifted; the ledger and the audit file are on. Each client makes one distinct call after

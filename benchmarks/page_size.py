@@ -1,6 +1,6 @@
 """Measures how a worker's time and memory grow from a 1 MB page to a 10 MB one, and the injection scan.
 
-    python benchmarks/page_size.py
+    python -m benchmarks.page_size
 
 Each page is read in a process of its own. Memory is the peak beyond that after a tiny page. POSIX only.
 """

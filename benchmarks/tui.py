@@ -1,6 +1,6 @@
 """Times the real terminal app on a Space with 50 tabs of 200 KB and 10,000 messages.
 
-    python benchmarks/tui.py
+    python -m benchmarks.tui
 
 The app runs in a 160x50 pseudo-terminal, and each time runs from the launch or the key press until the
 expected text has been drawn. Chat is answered by the simulator. POSIX only.

@@ -65,4 +65,7 @@ def install(level: str, scrubber: Scrubber) -> None:
     )
     logging.getLogger("perplexity_agent").setLevel(ours)
     logging.captureWarnings(True)
+    # Every call logs its audit records, and no line shows where it was logged from.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     atexit.register(handler.drain)

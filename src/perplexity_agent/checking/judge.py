@@ -9,6 +9,7 @@ from perplexity_agent.evidence import Quote, Source, Verdict, locate_quote
 from perplexity_agent.perplexity.requests import STRING, closed_object
 from perplexity_agent.purchases.structured import Task, Writer
 from perplexity_agent.text.clean import shorten
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json, member, objects, string
 from perplexity_agent.text.passages import select
 
@@ -44,7 +45,7 @@ async def judge(writer: Writer, step: str, cases: Sequence[Case]) -> list[Verdic
     asked = await asyncio.to_thread(_dossier, cases)
     if not asked:
         return [case.verdict for case in cases]
-    job.report(f"asking a model about {len(asked)} claims")
+    job.report(f"asking a model about {counted(len(asked), 'claim')}")
     try:
         reply = (await writer.write(step, _TASK, {"claims": asked})).json()
     except (Error, ValueError) as error:

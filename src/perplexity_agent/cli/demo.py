@@ -9,9 +9,10 @@ import click
 
 from perplexity_agent import __version__
 from perplexity_agent.cli.views import answer, hits, report
-from perplexity_agent.cli.views.notes import GOOD, counted, show_simulated, show_sources
+from perplexity_agent.cli.views.notes import GOOD, show_simulated, show_sources
 from perplexity_agent.cli.views.screen import Screen
 from perplexity_agent.errors import Error
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json, loads
 
 if TYPE_CHECKING:

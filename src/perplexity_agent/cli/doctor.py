@@ -8,10 +8,11 @@ from perplexity_agent.cli import terminal
 from perplexity_agent.cli.group import FAILED
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.activity import Activity
-from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, counted, show_simulated
+from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_simulated
 from perplexity_agent.cli.views.screen import Screen
 from perplexity_agent.errors import Error
 from perplexity_agent.launch import Options
+from perplexity_agent.text.counts import counted
 
 _MARKS = {"ok": GOOD, "note": ("· ", "quiet"), "warning": DOUBT, "failure": BAD}
 _TOPIC_WIDTH = 10

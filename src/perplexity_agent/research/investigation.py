@@ -16,6 +16,7 @@ from perplexity_agent.reading import Reader, flags_of
 from perplexity_agent.research import angles, validation, writing
 from perplexity_agent.research.sources import Library
 from perplexity_agent.text.clean import clean
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json, present
 from perplexity_agent.text.passages import select
 
@@ -207,7 +208,7 @@ class Investigation:
     async def _write(self, number: int, earlier: _Edition | None) -> _Edition:
         question, library = self._brief.question, self._library
         self._job.report(
-            f"writing the report from {len(library)} sources" + f", round {number}" * (number > 1)
+            f"writing the report from {counted(len(library), 'source')}" + f", round {number}" * (number > 1)
         )
         data = present(
             question=question,
@@ -216,7 +217,7 @@ class Investigation:
             rejected_claims=earlier.rejected or None if earlier else None,
         )
         draft = await writing.synthesize(self._writer, f"report {number}", data)
-        self._job.report(f"checking {len(draft.claims)} claims")
+        self._job.report(f"checking {counted(len(draft.claims), 'claim')}")
         retrieved = library.as_evidence()
         claims, warnings = await asyncio.to_thread(
             lambda: (

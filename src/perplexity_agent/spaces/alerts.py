@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from perplexity_agent.spaces.changes import Change
-from perplexity_agent.spaces.prose import counted, escape, fenced, link
+from perplexity_agent.spaces.prose import fenced, link
 from perplexity_agent.store.monitors import Monitor
 from perplexity_agent.store.passages import Source
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json
+from perplexity_agent.text.markdown import escape
 
 _SHOWN_LINES = 12
 _KEPT_LINES = 200

@@ -6,10 +6,12 @@ from urllib.parse import urlsplit
 from perplexity_agent.errors import NotFound
 from perplexity_agent.spaces import assistant
 from perplexity_agent.spaces.errands import web_address
-from perplexity_agent.spaces.prose import counted, escape, link, without_citations, without_links
+from perplexity_agent.spaces.prose import link, without_citations, without_links
 from perplexity_agent.spaces.turn import Turn, UsageError
 from perplexity_agent.store.passages import Source
 from perplexity_agent.store.tabs import Body
+from perplexity_agent.text.counts import counted
+from perplexity_agent.text.markdown import escape
 from perplexity_agent.text.passages import best_passage
 from perplexity_agent.text.words import terms
 

@@ -11,12 +11,12 @@ from perplexity_agent.errors import InvalidArguments, RateLimited, UpstreamError
 from perplexity_agent.purchases.structured import FALLBACK_MODEL
 from perplexity_agent.runtime import Runtime
 from perplexity_agent.spaces.prompts import Prompt
-from perplexity_agent.spaces.prose import is_web
 from perplexity_agent.store.jobs import JobRecord
 from perplexity_agent.store.passages import Source
 from perplexity_agent.store.tabs import Body
 from perplexity_agent.text.clean import shorten
 from perplexity_agent.text.jsontext import Json, dumps, loads, member, objects, present, string
+from perplexity_agent.text.urls import is_web
 from perplexity_agent.tools.outgoing import FLAGS
 
 _RESULTS = 8

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from perplexity_agent.spaces import prompts
-from perplexity_agent.spaces.prose import counted, escape
 from perplexity_agent.spaces.turn import Turn
 from perplexity_agent.text.clean import clean, shorten
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json, string
+from perplexity_agent.text.markdown import escape
 
 REST = "Other"
 _OPENING_CHARS = 300

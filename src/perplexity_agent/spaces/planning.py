@@ -2,11 +2,12 @@
 
 from perplexity_agent.errors import InvalidArguments, UpstreamError
 from perplexity_agent.spaces import browsing, prompts
-from perplexity_agent.spaces.prose import counted, escape
 from perplexity_agent.spaces.turn import Turn, UsageError
 from perplexity_agent.store.tabs import Body
 from perplexity_agent.text.clean import shorten
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json, string
+from perplexity_agent.text.markdown import escape
 
 _MOST_STEPS = 10
 _STEP_CHARS = 300

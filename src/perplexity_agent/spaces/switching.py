@@ -1,7 +1,8 @@
 """Listing, making, entering and deleting Spaces."""
 
-from perplexity_agent.spaces.prose import counted, escape
 from perplexity_agent.spaces.turn import Turn, UsageError
+from perplexity_agent.text.counts import counted
+from perplexity_agent.text.markdown import escape
 
 DELETE = "--delete"
 _NAME_CHARS = 40

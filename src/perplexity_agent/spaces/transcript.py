@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from perplexity_agent.errors import InvalidArguments
-from perplexity_agent.spaces.prose import counted, escape, is_web, link
+from perplexity_agent.spaces.prose import link
 from perplexity_agent.spaces.turn import Turn, UsageError
 from perplexity_agent.store.messages import Message
 from perplexity_agent.store.passages import Source
 from perplexity_agent.store.tabs import Body, Tab
+from perplexity_agent.text.counts import counted
+from perplexity_agent.text.markdown import escape
+from perplexity_agent.text.urls import is_web
 
 _FORCE = "--force"
 

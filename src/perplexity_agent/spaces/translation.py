@@ -2,10 +2,11 @@
 
 from perplexity_agent.errors import InvalidArguments, UpstreamError
 from perplexity_agent.spaces import prompts
-from perplexity_agent.spaces.prose import counted, escape
 from perplexity_agent.spaces.turn import Turn, UsageError
 from perplexity_agent.store.tabs import Body
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import digest
+from perplexity_agent.text.markdown import escape
 from perplexity_agent.text.parts import parts
 
 _PART_CHARS = 6000

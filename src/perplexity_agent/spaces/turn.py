@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from perplexity_agent.calls import Delta, Event
 from perplexity_agent.errors import InvalidArguments
 from perplexity_agent.spaces.errands import Errands
-from perplexity_agent.spaces.prose import escape
 from perplexity_agent.spaces.workspace import Signal, Workspace
 from perplexity_agent.store.messages import Message, Role
 from perplexity_agent.store.passages import Source
 from perplexity_agent.store.tabs import Body, Kind, Tab
 from perplexity_agent.text.jsontext import Json
+from perplexity_agent.text.markdown import escape
 
 
 class UsageError(InvalidArguments):

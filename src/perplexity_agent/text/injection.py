@@ -9,6 +9,8 @@ from functools import cached_property, lru_cache
 from perplexity_agent.text.clean import clean, shorten
 
 _EXCERPT_CHARS = 160
+BREAK = "\n" * 8
+"""Joins texts that are scanned together, so that no excerpt runs from one into the next."""
 
 
 @dataclass(frozen=True)
@@ -252,4 +254,5 @@ def _replace(text: str, folds: dict[str, str]) -> str:
 
 
 def _excerpt(text: str, start: int) -> str:
-    return shorten(clean(text[start : start + 4 * _EXCERPT_CHARS]), _EXCERPT_CHARS)
+    passage = text[start : start + 4 * _EXCERPT_CHARS]
+    return shorten(clean(passage.partition(BREAK)[0]), _EXCERPT_CHARS)

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import quote
 
+from perplexity_agent.text.urls import is_web
+
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|~$#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_MARKUP = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[-+=]))")
 
@@ -19,6 +21,6 @@ def as_code(text: str) -> str:
 
 def link(title: str | None, url: str) -> str:
     """Only a web address is linked."""
-    if not url.lower().startswith(("http://", "https://")):
+    if not is_web(url):
         return f"{escape(title or '')} {as_code(url)}".lstrip()
     return f"[{escape(title or url)}]({quote(url, safe='%/:?#=&+,;@!$*~')})"

@@ -13,6 +13,10 @@ _TRACKING = re.compile(
 _URL = re.compile(r"https?://[^\s<>\"`\[\]\u3000-\u303f\uff00-\uff65]+", re.IGNORECASE)
 
 
+def is_web(url: str) -> bool:
+    return re.match(r"https?://[^\s/]", url, re.IGNORECASE) is not None
+
+
 def canonical(url: str) -> str:
     """A key that is equal for spellings of one page. It is for comparing, not for fetching."""
     try:

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
 from perplexity_agent.spaces.commands import COMMANDS, matching
-from perplexity_agent.spaces.prose import escape
+from perplexity_agent.text.markdown import escape
 from perplexity_agent.tui.document import Document
 from perplexity_agent.tui.sheet import Place
 from perplexity_agent.tui.typesetting import Block

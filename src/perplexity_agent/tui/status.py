@@ -5,9 +5,9 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static
 
-from perplexity_agent.spaces.prose import counted
 from perplexity_agent.spaces.session import Session
 from perplexity_agent.spend import dollars
+from perplexity_agent.text.counts import counted
 
 
 class StatusBar(Horizontal):

@@ -15,7 +15,7 @@ from pydantic import SecretStr
 from perplexity_agent import __version__, clients, net, settings
 from perplexity_agent.calls import PERSON
 from perplexity_agent.cli.connection import connect
-from perplexity_agent.cli.views.notes import at_home, counted, masked
+from perplexity_agent.cli.views.notes import at_home, masked
 from perplexity_agent.clients import CLIENTS, Config, Unusable
 from perplexity_agent.clients.entries import arguments_of
 from perplexity_agent.clients.keys import key_problem
@@ -24,6 +24,7 @@ from perplexity_agent.launch import Options
 from perplexity_agent.runtime import Runtime
 from perplexity_agent.settings import PREFIX, Loaded
 from perplexity_agent.spend import dollars
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json
 
 _PATIENCE_S = 15

@@ -13,10 +13,6 @@ from perplexity_agent.text.jsontext import Json, member
 GOOD, DOUBT, BAD = ("✓ ", "good"), ("! ", "doubt"), ("✗ ", "bad")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def masked(secret: str) -> str:
     """Enough to tell two keys apart, and no more."""
     return "pplx-" * secret.startswith("pplx-") + "…" + secret[-4:] * (len(secret) >= 20)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, counted, show_sources
+from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_sources
 from perplexity_agent.cli.views.screen import Screen
 from perplexity_agent.cli.views.verdicts import badge, column, show_quote
+from perplexity_agent.text.counts import counted
 from perplexity_agent.text.jsontext import Json
 
 

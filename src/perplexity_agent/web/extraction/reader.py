@@ -36,7 +36,9 @@ def read(download: Download) -> Page | Redirect:
         title=shorten(clean(document.title), _MAX_TITLE_CHARS),
         content_type=download.content_type,
         text=text,
-        injection_flags=tuple(injection.scan(f"{document.title}\n{document.text}\n{document.unseen}")),
+        injection_flags=tuple(
+            injection.scan(injection.BREAK.join([document.title, document.text, document.unseen]))
+        ),
         warnings=tuple(warnings),
     )
 
