@@ -52,6 +52,9 @@ async def compare(rivals, url, store):
             samples["spawn"][rival.name].append((perf_counter() - started) * 1000)
             await server.close()
     servers = {rival.name: await rival.start(url, KEY, store) for rival in rivals}
+    for _ in range(10):
+        for name, server in servers.items():
+            samples["first"][name] += [await timed_ms(search(server)) for _ in range(SEARCHES // 10)]
     for _ in range(ROUNDS):
         for name, server in servers.items():
             samples["search"][name] += [await timed_ms(search(server)) for _ in range(SEARCHES)]
@@ -90,7 +93,8 @@ async def main():
     rows, met = [], [overhead <= 250]
     for title, measure, digits, against, bound, at_most in [
         ("Spawn to `tools/list`, ms", "spawn", 0, "bare SDK", 1.15, True),
-        ("One search, median ms", "search", 2, "official", 1.75, True),
+        (f"One search, median ms of a process's first {SEARCHES}", "first", 2, "official", 1.75, True),
+        ("One search, median ms thereafter", "search", 2, "official", 1.75, True),
         (f"Searches a second, {AT_ONCE} at once", "rate", 0, "bare SDK", 0.7, False),
         ("Peak memory, MiB", "memory", 0, "official", 0.9, True),
         ("Characters per search", "per search", 0, None, None, None),

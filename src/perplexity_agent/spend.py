@@ -9,18 +9,13 @@ from perplexity_agent.calls import Caller
 from perplexity_agent.clock import Clock
 from perplexity_agent.errors import BudgetExceeded, StorageError
 from perplexity_agent.store.ledger import DailySpend, Ledger, Spent
+from perplexity_agent.text.counts import dollars
 
 log = logging.getLogger(__name__)
 
 _WARN_FROM = 0.8
 _DAY_S = 24 * 3600
 _ROUNDING = 1e-7
-
-
-def dollars(amount: float) -> str:
-    """Whole cents where that is exact enough, and otherwise up to five decimals."""
-    whole, _, fraction = f"{amount:,.{2 if amount >= 1 else 5}f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"
 
 
 @dataclass(frozen=True)

@@ -202,4 +202,4 @@ def test_any_arguments_are_refused_or_survive_being_stored_with_a_job(tool, data
     except InvalidArguments as error:
         assert error.message.startswith("Invalid arguments: ")
     else:
-        assert model.parse(loads(dumps(parsed.to_json()))) == parsed
+        assert model.parse(loads(dumps(parsed.as_json))) == parsed

@@ -1,6 +1,5 @@
 """Turns a question into an Agent request, and the run into a chat completion."""
 
-import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +12,7 @@ from perplexity_agent.purchases import Buyer
 from perplexity_agent.text.jsontext import Json, string
 from perplexity_agent.text.passages import best_passage
 from perplexity_agent.text.urls import on_domains
+from perplexity_agent.threads import sized
 
 # A level has citation rules of its own, which `instructions` would replace. A direct model has none.
 _CITATION_RULES = (
@@ -68,7 +68,8 @@ async def answer(buyer: Buyer, question: Question) -> Json:
             f"{', '.join(strays)}"
         )
 
-    snippets = await asyncio.to_thread(list, map(best_passage, [hit.snippet for hit in sources], citing))
+    texts = [hit.snippet for hit in sources]
+    snippets = await sized(sum(map(len, texts)), lambda: list(map(best_passage, texts, citing)))
     created = run.body.get("created_at")
     return {
         "id": run.id,

@@ -169,8 +169,8 @@ def _merged(rights: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 
 def _described(grant: "Grant") -> tuple[str, ...]:
-    from perplexity_agent.spend import dollars
     from perplexity_agent.text.clean import clean
+    from perplexity_agent.text.counts import dollars
 
     expiry = f"{grant.expires_at.astimezone(UTC):%Y-%m-%d %H:%M}" if grant.expires_at else "never"
     return (

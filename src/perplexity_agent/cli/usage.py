@@ -12,9 +12,8 @@ from perplexity_agent.cli import parameters, views
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.screen import Screen
 from perplexity_agent.launch import Options
-from perplexity_agent.spend import dollars
 from perplexity_agent.store.ledger import DailySpend
-from perplexity_agent.text.counts import counted
+from perplexity_agent.text.counts import counted, dollars
 from perplexity_agent.text.jsontext import Json
 
 if TYPE_CHECKING:

@@ -40,8 +40,7 @@ async def _watch(runtime: "Runtime", as_json: bool, once: bool) -> None:
     from perplexity_agent.spaces.monitoring import daily_cost
     from perplexity_agent.spaces.records import Records
     from perplexity_agent.spaces.watcher import Watcher
-    from perplexity_agent.spend import dollars
-    from perplexity_agent.text.counts import counted
+    from perplexity_agent.text.counts import counted, dollars
 
     records = Records(runtime)
 

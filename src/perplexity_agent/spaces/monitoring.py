@@ -5,8 +5,8 @@ from perplexity_agent.perplexity.requests import SearchRequest
 from perplexity_agent.spaces.errands import web_address
 from perplexity_agent.spaces.prose import duration
 from perplexity_agent.spaces.turn import Turn, UsageError
-from perplexity_agent.spend import dollars
 from perplexity_agent.store.monitors import Kind, Monitor
+from perplexity_agent.text.counts import dollars
 from perplexity_agent.text.markdown import escape
 
 SHORTEST_INTERVAL_S = 10

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from perplexity_agent.spaces.errands import flags_in
 from perplexity_agent.spaces.prose import link
 from perplexity_agent.spaces.turn import Turn
-from perplexity_agent.spend import dollars
 from perplexity_agent.store.passages import Source
 from perplexity_agent.store.tabs import Body
-from perplexity_agent.text.counts import counted
+from perplexity_agent.text.counts import counted, dollars
 from perplexity_agent.text.jsontext import Json
 from perplexity_agent.text.markdown import escape
 from perplexity_agent.text.urls import canonical

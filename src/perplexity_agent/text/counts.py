@@ -1,5 +1,11 @@
-"""Counts as a person reads them."""
+"""Counts and sums of money as a person reads them."""
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def dollars(amount: float) -> str:
+    """Whole cents where that is exact enough, and otherwise up to five decimals."""
+    whole, _, fraction = f"{amount:,.{2 if amount >= 1 else 5}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"

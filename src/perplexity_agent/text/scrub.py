@@ -49,7 +49,7 @@ class Scrubber:
     def json(self, value: Any, depth: int = 0) -> Any:
         """A copy with every string scrubbed, which is sure to serialise as valid JSON."""
         if isinstance(value, str):
-            return self.text(value)
+            return self.redact(clean(value))
         if isinstance(value, float):
             return value if math.isfinite(value) else None
         if not isinstance(value, dict | list | tuple):

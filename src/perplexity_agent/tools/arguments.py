@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
@@ -67,7 +67,8 @@ class Arguments(BaseModel):
         schema.pop("description", None)
         return {**_flatten(schema, schema.get("$defs", {})), "additionalProperties": False}
 
-    def to_json(self) -> Json:
+    @cached_property
+    def as_json(self) -> Json:
         """One spelling for every way of sending the same arguments. `parse` reads it back."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
 

@@ -1,6 +1,5 @@
 """The one road of every call: validate → admit → run → clean → fit → audit."""
 
-import asyncio
 import os
 from collections import Counter
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from perplexity_agent.errors import (
 from perplexity_agent.jobs import Job, Order
 from perplexity_agent.text.clean import shorten
 from perplexity_agent.text.jsontext import Json, digest, dumps, member, strings
+from perplexity_agent.threads import sized
 from perplexity_agent.tools import catalog
 from perplexity_agent.tools.agent import REGISTERED_FUNCTION_CALL
 from perplexity_agent.tools.arguments import Arguments
@@ -117,7 +117,8 @@ class Pipeline:
         tool = catalog.TOOLS[name]
         self._screen(arguments)
         given = tool.arguments.parse({} if arguments is None else arguments)
-        self._screen(given.to_json())  # Again, since decoding JSON text may have brought more to light.
+        if given.as_json != arguments:  # Decoding JSON text may have brought more to light.
+            self._screen(given.as_json)
         return tool, given
 
     def _screen(self, arguments: Any) -> None:
@@ -165,12 +166,11 @@ class Pipeline:
 
     async def _make_safe(self, tool: Tool[Any], result: Json) -> Json:
         work = partial(make_safe, result, self._services.scrubber, scan=tool.scanned)
-        # A run or a page can be megabytes long; for the rest, a thread would cost more than the work.
-        return work() if tool.quick or tool.housekeeping else await asyncio.to_thread(work)
+        return work() if tool.quick else await sized(len(dumps(result)), work)
 
     async def _as_job(self, tool: Tool[Any], given: Arguments, call: Call) -> Json:
         services, caller = self._services, call.caller
-        arguments = given.to_json()
+        arguments = given.as_json
         # A job that may read private pages is never shared with a caller who may not.
         rights = caller.person and services.settings.fetch_allow_private
         fingerprint = digest(dumps([caller.owner, rights, tool.name, arguments]))
@@ -190,7 +190,7 @@ class Pipeline:
         except StorageError as error:
             lost = shorten(self._services.scrubber.text(f"The whole result could not be kept. {error}"), 500)
             handles["warnings"] = [lost, *value.get("warnings", ())[:2]]
-        fitted = await asyncio.to_thread(fit, value, limit, handles | self._label)
+        fitted = await sized(len(text), partial(fit, value, limit, handles | self._label))
         return fitted, dumps(fitted)
 
 

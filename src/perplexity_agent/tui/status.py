@@ -6,8 +6,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from perplexity_agent.spaces.session import Session
-from perplexity_agent.spend import dollars
-from perplexity_agent.text.counts import counted
+from perplexity_agent.text.counts import counted, dollars
 
 
 class StatusBar(Horizontal):

@@ -23,8 +23,7 @@ from perplexity_agent.errors import Error, SettingsError
 from perplexity_agent.launch import Options
 from perplexity_agent.runtime import Runtime
 from perplexity_agent.settings import PREFIX, Loaded
-from perplexity_agent.spend import dollars
-from perplexity_agent.text.counts import counted
+from perplexity_agent.text.counts import counted, dollars
 from perplexity_agent.text.jsontext import Json
 
 _PATIENCE_S = 15

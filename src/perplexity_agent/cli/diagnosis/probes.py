@@ -12,8 +12,7 @@ from perplexity_agent.errors import Error, RateLimited
 from perplexity_agent.perplexity.requests import STRING, closed_object
 from perplexity_agent.runtime import Runtime
 from perplexity_agent.settings import Settings
-from perplexity_agent.spend import dollars
-from perplexity_agent.text.counts import counted
+from perplexity_agent.text.counts import counted, dollars
 from perplexity_agent.text.jsontext import Json, member, string
 from perplexity_agent.text.markdown import as_code
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perplexity_agent.cli import terminal
 from perplexity_agent.cli.views.screen import Part, Screen
-from perplexity_agent.spend import dollars
+from perplexity_agent.text.counts import dollars
 from perplexity_agent.text.jsontext import Json, member
 
 GOOD, DOUBT, BAD = ("✓ ", "good"), ("! ", "doubt"), ("✗ ", "bad")
