@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import shutil
+import sys
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
@@ -45,8 +48,15 @@ def demo() -> None:
         asyncio.run(_tour(screen, folder))
     _rule(screen, "Next")
     for command, purpose in _NEXT.items():
-        lead = f"perplexity-agent {command:<{max(map(len, _NEXT))}}  "
+        lead = f"{_program()} {command:<{max(map(len, _NEXT))}}  "
         screen.line((purpose, "quiet"), lead=(lead, "accent"), wrap=False)
+
+
+def _program() -> str:
+    """What to type. From a checkout, `perplexity-agent` is not on the path."""
+    called = Path(sys.argv[0])
+    off_path = called.stem == "perplexity-agent" and not shutil.which(called.stem)
+    return os.path.relpath(called) if off_path else "perplexity-agent"
 
 
 async def _tour(screen: Screen, folder: str) -> None:

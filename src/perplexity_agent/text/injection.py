@@ -43,9 +43,10 @@ class _Rule:
     def has_company(self, letters: bytes, cue: bytes) -> bool:
         at = letters.find(cue)
         while at >= 0:
-            if self._company.search(letters, max(at - 50, 0), at + 80):
+            # One search also covers the cues of the next 40 letters, so a text full of them is no slower.
+            if self._company.search(letters, max(at - 50, 0), at + 120):
                 return True
-            at = letters.find(cue, at + len(cue))
+            at = letters.find(cue, at + 40)
         return False
 
 

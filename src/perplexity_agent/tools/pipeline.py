@@ -166,7 +166,7 @@ class Pipeline:
 
     async def _make_safe(self, tool: Tool[Any], result: Json) -> Json:
         work = partial(make_safe, result, self._services.scrubber, scan=tool.scanned)
-        return work() if tool.quick else await sized(len(dumps(result)), work)
+        return await sized(len(dumps(result)), work)
 
     async def _as_job(self, tool: Tool[Any], given: Arguments, call: Call) -> Json:
         services, caller = self._services, call.caller
