@@ -5,6 +5,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 LOCAL = "local"
+FLAGS = "possible_prompt_injection_patterns"
+"""The list in a result's `security_flags`."""
 
 
 @dataclass(frozen=True)

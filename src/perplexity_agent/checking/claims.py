@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from perplexity_agent.calls import FLAGS
 from perplexity_agent.checking.judge import Case, judge
 from perplexity_agent.errors import Error
 from perplexity_agent.evidence import Source, Support, Verdict, check_claim
@@ -51,7 +52,7 @@ async def verify(claims: Sequence[Claim], reader: Reader, writer: Writer | None)
         verdicts[index] = replace(verdicts[index], reasons=(*verdicts[index].reasons, *unread))
     counts = {name: sum(verdict.support == name for verdict in verdicts) for name in get_args(Support)}
     return present(
-        security_flags={"possible_prompt_injection_patterns": flags} if flags else None,
+        security_flags={FLAGS: flags} if flags else None,
         checker="model" if judged else "lexical",
         summary={"total": len(claims), **counts},
         results=[_result(claim.text, verdict) for claim, verdict in zip(claims, verdicts, strict=True)],

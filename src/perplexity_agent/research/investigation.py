@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from perplexity_agent.calls import FLAGS
 from perplexity_agent.checking.judge import Case, judge
 from perplexity_agent.errors import Error
 from perplexity_agent.perplexity import prices
@@ -242,7 +243,7 @@ class Investigation:
 
     def _gathered(self) -> Json:
         return {
-            "security_flags": {"possible_prompt_injection_patterns": self._flags},
+            "security_flags": {FLAGS: self._flags},
             "question": self._brief.question,
             "subquestions": self._searched,
             "sources": [source.to_json() for source in self._library.ranked()],

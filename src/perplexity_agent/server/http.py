@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import gc
-import ipaddress
 import logging
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -20,6 +19,7 @@ from perplexity_agent.server.hosts import in_url
 from perplexity_agent.server.keyring import Keyring
 from perplexity_agent.server.sessions import Sessions
 from perplexity_agent.settings import Settings
+from perplexity_agent.settings.model import is_loopback
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def _announce(listener: asyncio.Server) -> str:
     addresses = [each.getsockname()[:2] for each in listener.sockets]
     urls = [f"http://{in_url(host)}:{port}{PATH}" for host, port in addresses]
     log.info("Serving MCP at %s", " and ".join(urls))
-    if not all(ipaddress.ip_address(host).is_loopback for host, _ in addresses):
+    if not all(is_loopback(host) for host, _ in addresses):
         log.warning(
             "Listening beyond loopback without TLS: tokens and queries cross the network in the clear. "
             "Put a TLS proxy in front, and list its name in PERPLEXITY_HTTP_ALLOWED_HOSTS."

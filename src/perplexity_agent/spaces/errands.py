@@ -6,7 +6,7 @@ Page text goes only to `write`, whose model has no tools. `search` and `research
 import re
 from dataclasses import dataclass, replace
 
-from perplexity_agent.calls import PERSON, Event, Progress, Sink
+from perplexity_agent.calls import FLAGS, PERSON, Event, Progress, Sink
 from perplexity_agent.errors import InvalidArguments, RateLimited, UpstreamError
 from perplexity_agent.purchases.structured import FALLBACK_MODEL
 from perplexity_agent.runtime import Runtime
@@ -17,7 +17,6 @@ from perplexity_agent.store.tabs import Body
 from perplexity_agent.text.clean import shorten
 from perplexity_agent.text.jsontext import Json, dumps, loads, member, objects, present, string
 from perplexity_agent.text.urls import is_web
-from perplexity_agent.tools.outgoing import FLAGS
 
 _RESULTS = 8
 _OUTPUT_TOKENS = 16_384

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from perplexity_agent.calls import FLAGS
 from perplexity_agent.errors import Error
 from perplexity_agent.reading import flags_of
 from perplexity_agent.text.jsontext import Json, present
@@ -56,7 +57,7 @@ async def _fetch(call: Call, given: FetchUrl) -> Json:
     )
     flags = [flag for page in pages for flag in flags_of(page)]
     return present(
-        security_flags={"possible_prompt_injection_patterns": flags} if flags else None,
+        security_flags={FLAGS: flags} if flags else None,
         contents=contents,
         errors=errors,
     )

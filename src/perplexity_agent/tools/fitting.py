@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from perplexity_agent.calls import FLAGS
 from perplexity_agent.text.jsontext import Json, dumps, member, objects, string
 
 Stage = Callable[[Json, int], Json]
@@ -71,7 +72,7 @@ _STAGES = (
     _cutting("events"),
     # `output_text` holds the same text as the message.
     _cutting("output.*.content.*.text", "function_rounds.*.output", "function_rounds.*.arguments"),
-    _cutting(*_EVIDENCE, "security_flags.possible_prompt_injection_patterns", floor=1),
+    _cutting(*_EVIDENCE, f"security_flags.{FLAGS}", floor=1),
     _cutting(*(f"{sources}.*.title" for sources in (*_SOURCES, *_ITEM_SOURCES)), floor=60),
     _cutting(
         "question",

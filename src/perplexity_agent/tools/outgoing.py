@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from perplexity_agent.calls import Delta, Event, Progress, Sink
+from perplexity_agent.calls import FLAGS, Delta, Event, Progress, Sink
 from perplexity_agent.text import injection
 from perplexity_agent.text.jsontext import MAX_DEPTH, Json, member, present, string
 from perplexity_agent.text.scrub import Scrubber, StreamScrubber
 
-FLAGS = "possible_prompt_injection_patterns"
 _FIRST = ("truncated", "retrieve_key", "job_id", "warnings", "security_flags")
 _MOST_FLAGS = 20
 _SHORTEST_INSTRUCTION = 8

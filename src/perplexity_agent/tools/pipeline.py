@@ -172,8 +172,7 @@ class Pipeline:
         services, caller = self._services, call.caller
         arguments = given.as_json
         # A job that may read private pages is never shared with a caller who may not.
-        rights = caller.person and services.settings.fetch_allow_private
-        fingerprint = digest(dumps([caller.owner, rights, tool.name, arguments]))
+        fingerprint = digest(dumps([caller.owner, call.may_read_private, tool.name, arguments]))
         if tool.cached and (cached := services.finance_cache.get(fingerprint)):
             return cached
         label = shorten(services.scrubber.text(_subject(arguments)[:400]), 80)

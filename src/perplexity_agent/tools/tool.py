@@ -53,6 +53,10 @@ class Call:
     """The tools that this caller may use."""
     job: Job | None = None
 
+    @property
+    def may_read_private(self) -> bool:
+        return self.caller.person and self.services.settings.fetch_allow_private
+
     def buyer(self) -> Buyer:
         assert self.job, "only a paid call can buy"
         return self.services.buyer(self.job)
@@ -64,7 +68,7 @@ class Call:
             services.scrubber,
             lambda message: self.sink(Progress(message)),
             enabled="fetch_url" in self.offered,
-            allow_private=self.caller.person and services.settings.fetch_allow_private,
+            allow_private=self.may_read_private,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from perplexity_agent.calls import FLAGS
 from perplexity_agent.cli.views.report import Claim, claims_of, conclusion
 from perplexity_agent.text.jsontext import Json, member
 from perplexity_agent.text.markdown import as_code, escape, link
@@ -22,7 +23,7 @@ def _blocks(result: Json) -> Iterator[str]:
     yield conclusion(claims)
     yield from map(_claim, claims)
     yield from _listed("Open questions", report["open_questions"])
-    flags = member(result, "security_flags", "possible_prompt_injection_patterns") or ()
+    flags = member(result, "security_flags", FLAGS) or ()
     suspect = [f"{flag.get('url', 'The report')} has text that may be aimed at an AI." for flag in flags]
     yield from _listed("Warnings", [*result.get("warnings", ()), *dict.fromkeys(suspect)])
     cited = {number for claim in claims for number in claim.sources}

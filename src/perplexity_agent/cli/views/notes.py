@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from perplexity_agent.calls import FLAGS
 from perplexity_agent.cli import terminal
 from perplexity_agent.cli.views.screen import Part, Screen
 from perplexity_agent.text.counts import dollars
@@ -34,7 +35,7 @@ def show_simulated(screen: Screen, simulated: bool) -> None:
 
 
 def show_flags(screen: Screen, result: Json) -> None:
-    if flags := member(result, "security_flags", "possible_prompt_injection_patterns"):
+    if flags := member(result, "security_flags", FLAGS):
         screen.heading("Text that may be aimed at an AI")
         for flag in flags:
             screen.line(f"“{flag['excerpt']}”", lead=DOUBT)
