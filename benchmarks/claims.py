@@ -13,13 +13,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from perplexity_agent.calls import PERSON
-from perplexity_agent.errors import Error, RateLimited, SettingsError
-from perplexity_agent.evidence import Quote, Source, Verdict, check_cited, check_claim, score
-from perplexity_agent.evidence.claims import Check
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.settings import Settings
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.claims import Quote, Source, Verdict, check_cited, check_claim, score
+from perplexity_agent.claims.verdicts import Check
+from perplexity_agent.core.calls import PERSON
+from perplexity_agent.core.errors import Error, RateLimited, SettingsError
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.service.runtime import Runtime
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "claims" / "dev.jsonl"
 FITTED_SETS = ("wice", "factcheck")

@@ -7,8 +7,8 @@ import statistics
 import subprocess
 import time
 
-from perplexity_agent.cli import SECTIONS
-from perplexity_agent.clients import own_command
+from perplexity_agent.cli.clients import own_command
+from perplexity_agent.cli.main import SECTIONS
 
 RUNS = 11
 

@@ -9,14 +9,14 @@ import sys
 import time
 
 from benchmarks.rivals import table
-from perplexity_agent.answers.citations import renumber
-from perplexity_agent.evidence import Source, check_claim, locate_quote, unstated_figures
-from perplexity_agent.evidence.documents import cited_sentences
+from perplexity_agent.claims import Source, check_claim, locate_quote, unstated_figures
+from perplexity_agent.claims.documents import cited_sentences
+from perplexity_agent.core.text import injection, sentences
+from perplexity_agent.core.text.passages import select
+from perplexity_agent.core.text.scrub import Scrubber, StreamScrubber
+from perplexity_agent.core.text.urls import canonical, find_urls
 from perplexity_agent.perplexity.responses import Hit
-from perplexity_agent.text import injection, sentences
-from perplexity_agent.text.passages import select
-from perplexity_agent.text.scrub import Scrubber, StreamScrubber
-from perplexity_agent.text.urls import canonical, find_urls
+from perplexity_agent.service.citations import renumber
 
 SIZE, BOUND, TOO_QUICK_TO_TELL_S = 1_000_000, 25, 0.1
 SCRUBBER = Scrubber(["pplx-" + "a" * 48])

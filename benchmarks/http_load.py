@@ -24,8 +24,8 @@ from tempfile import TemporaryDirectory
 
 import httpx2
 
+from perplexity_agent.server.tokens import TokenFile
 from perplexity_agent.testing import Simulator
-from perplexity_agent.tokens import TokenFile
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 TOOLS = {"perplexity_search": "query", "sonar_ask": "question"}

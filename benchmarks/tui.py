@@ -19,11 +19,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.settings import Settings
-from perplexity_agent.spaces.records import Records
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.service.runtime import Runtime
 from perplexity_agent.store.tabs import Body
 from perplexity_agent.testing import Simulator
+from perplexity_agent.tui.spaces.records import Records
 
 TABS, TAB_BYTES, MESSAGES, LAUNCHES = 50, 200_000, 10_000, 5
 CTRL_N, CTRL_Q, PAGE_DOWN = "\x0e", "\x11", "\x1b[6~"

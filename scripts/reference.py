@@ -5,8 +5,8 @@ import re
 import textwrap
 from pathlib import Path
 
-from perplexity_agent.settings import PREFIX, Settings
-from perplexity_agent.tools.catalog import TOOLS
+from perplexity_agent.core.settings import PREFIX, Settings
+from perplexity_agent.service.catalog import TOOLS
 
 ROOT = Path(__file__).resolve().parents[1]
 # In a page, what stands between these is generated, and the rest is written by hand.

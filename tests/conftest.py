@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.settings import Settings
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.service.runtime import Runtime
 from perplexity_agent.testing import Simulator
 from tests.support.process import COMMAND, Server, environment
 from tests.support.product import FastClock, Product

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from perplexity_agent.settings import Settings, load
+from perplexity_agent.core.settings import Settings, load
+from perplexity_agent.service.catalog import TOOLS
 from perplexity_agent.testing import Script
-from perplexity_agent.tools.catalog import TOOLS
 from scripts import reference
 from tests.support.process import COMMAND, Server, environment
 from tests.support.shared import ROOT

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from perplexity_agent.server import build_server
-    from perplexity_agent.settings import Settings
+    from perplexity_agent.core.settings import Settings
+    from perplexity_agent.server.app import build_server
 
 __version__ = "0.1.0"
 __all__ = ["Settings", "__version__", "build_server"]
 
-_HOMES = {"Settings": "settings", "build_server": "server"}
+_HOMES = {"Settings": "core.settings", "build_server": "server.app"}
 
 if not TYPE_CHECKING:
 

@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from perplexity_agent.errors import SettingsError
-from perplexity_agent.launch import Options, serve
+from perplexity_agent.cli.launch import Options, serve
+from perplexity_agent.core.errors import SettingsError
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
         if options := _only_serving(sys.argv[1:]):
             serve(options)
         else:
-            from perplexity_agent.cli import run
+            from perplexity_agent.cli.main import run
 
             run()
     except SettingsError as error:

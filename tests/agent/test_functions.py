@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from perplexity_agent.agent.functions import Functions
-from perplexity_agent.errors import SettingsError
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.service.functions import Functions
 from perplexity_agent.testing import Script
 from tests.support.runs import calling
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from perplexity_agent.calls import Progress
+from perplexity_agent.core.calls import Progress
 from perplexity_agent.testing import Script
 
 PARTS = [

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.answers.citations import renumber
 from perplexity_agent.perplexity.responses import Hit
+from perplexity_agent.service.citations import renumber
 
 HITS = [Hit(f"https://{number}.example", id=number) for number in (13, 1, 2)]
 

@@ -7,7 +7,7 @@ import logging
 import pytest
 from click.testing import CliRunner
 
-from perplexity_agent.cli import main
+from perplexity_agent.cli.main import main
 from tests.support.site import Site
 
 

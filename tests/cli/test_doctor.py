@@ -7,11 +7,11 @@ import threading
 
 import pytest
 
-from perplexity_agent import runtime
+from perplexity_agent.cli.clients import CLIENTS
 from perplexity_agent.cli.diagnosis import checkup
-from perplexity_agent.clients import CLIENTS
-from perplexity_agent.launch import Options
-from perplexity_agent.settings import config_file
+from perplexity_agent.cli.launch import Options
+from perplexity_agent.core.settings import config_file
+from perplexity_agent.service import runtime
 from perplexity_agent.testing import Script
 from tests.support.product import FastClock
 

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from perplexity_agent import __version__
-from perplexity_agent.cli import SECTIONS
+from perplexity_agent.cli.main import SECTIONS
 from perplexity_agent.testing import Script
 from tests.support.process import COMMAND, environment
 
@@ -31,7 +31,7 @@ def test_each_command_is_listed_and_has_an_example(cli, name):
 def test_help_loads_no_heavy_library():
     script = """if True:
         import sys
-        from perplexity_agent.cli import main
+        from perplexity_agent.cli.main import main
         loaded = lambda *names: [name for name in names if name in sys.modules]
         main(["--help"], standalone_mode=False)
         first = loaded("rich", "asyncio", "pydantic")

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from perplexity_agent.clients import CLIENTS, Config, json_text, own_command
+from perplexity_agent.cli.clients import CLIENTS, Config, json_text, own_command
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's paths and modes")
 

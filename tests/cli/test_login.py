@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from perplexity_agent.settings import Settings, config_file
+from perplexity_agent.core.settings import Settings, config_file
 from perplexity_agent.testing import Script
 
 

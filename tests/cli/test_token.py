@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
-from perplexity_agent.cli import main
-from perplexity_agent.settings import Settings
-from perplexity_agent.text.jsontext import digest
-from perplexity_agent.tokens import TokenFile
+from perplexity_agent.cli.main import main
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.text.jsontext import digest
+from perplexity_agent.server.tokens import TokenFile
 
 
 def token(*arguments):
@@ -83,7 +83,7 @@ def test_wrong_use_says_why_and_changes_nothing(arguments, complaint):
 
 def test_it_needs_neither_a_key_nor_the_mcp_sdk():
     program = (
-        "import sys; from perplexity_agent.cli import main;"
+        "import sys; from perplexity_agent.cli.main import main;"
         "main(['token', 'add', 'ada', '--tools', 'fetch_url'], standalone_mode=False);"
         "sys.exit('mcp' in sys.modules)"
     )

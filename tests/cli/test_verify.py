@@ -2,7 +2,7 @@
 
 import pytest
 
-from perplexity_agent import runtime
+from perplexity_agent.service import runtime
 from tests.support.product import FastClock
 
 FACT = "The station has 24 turbines with a combined capacity of 96 megawatts."

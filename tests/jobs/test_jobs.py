@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from perplexity_agent.clock import Clock
+from perplexity_agent.core.clock import Clock
 from perplexity_agent.jobs.driver import GRACE_S
 from perplexity_agent.testing import Script
 from tests.support.product import eventually

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
+from perplexity_agent.core.text.counts import dollars
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import AgentRequest
 from perplexity_agent.testing import Script
-from perplexity_agent.text.counts import dollars
 
 
 async def test_the_budget_warns_then_refuses_then_turns_with_the_day(perplexity, start):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.research.angles import plan
+from perplexity_agent.service.research.angles import plan
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from perplexity_agent.tokens import TokenFile
+from perplexity_agent.server.tokens import TokenFile
 from tests.support.http import Served
 
 

@@ -128,7 +128,7 @@ def test_a_failed_start_is_one_line_and_loads_no_command_line(basics):
     program = (
         "import sys, atexit; from perplexity_agent.__main__ import main;"
         "import perplexity_agent.server.stdio; print('perplexity_agent.server.http' in sys.modules);"
-        "atexit.register(lambda: print('perplexity_agent.cli' in sys.modules)); main()"
+        "atexit.register(lambda: print('perplexity_agent.cli.main' in sys.modules)); main()"
     )
     ran = subprocess.run(
         [sys.executable, "-c", program, "--transport", "http"],

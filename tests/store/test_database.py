@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from perplexity_agent.errors import NotFound
+from perplexity_agent.core.errors import NotFound
 from perplexity_agent.store.migrations import MIGRATIONS
 from perplexity_agent.store.offloads import Offloads
 from perplexity_agent.testing import Script

@@ -11,7 +11,7 @@ import httpx2
 
 from perplexity_agent.server.bounds import Bounds
 from perplexity_agent.server.http import listening
-from perplexity_agent.tokens import TokenFile
+from perplexity_agent.server.tokens import TokenFile
 from tests.support.process import HELLO
 
 LEGACY, MODERN = ERAS = ("2025-11-25", "2026-07-28")

@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from perplexity_agent.calls import Caller
-from perplexity_agent.clock import Clock
+from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.clock import Clock
 
 
 class FastClock(Clock):

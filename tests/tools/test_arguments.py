@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.errors import InvalidArguments
-from perplexity_agent.text.jsontext import dumps, loads
-from perplexity_agent.tools.catalog import TOOLS
-from perplexity_agent.tools.search import WebSearch
+from perplexity_agent.core.errors import InvalidArguments
+from perplexity_agent.core.text.jsontext import dumps, loads
+from perplexity_agent.service.catalog import TOOLS
+from perplexity_agent.service.search import WebSearch
 
 USER = {"role": "user", "content": "q"}
 CLAIM = {"claim": "c", "source_text": "t"}

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from perplexity_agent.errors import SettingsError
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.text.jsontext import digest
 from perplexity_agent.testing import Script
-from perplexity_agent.text.jsontext import digest
 from tests.support.http import records
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")

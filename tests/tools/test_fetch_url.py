@@ -1,6 +1,6 @@
 import pytest
 
-from perplexity_agent.calls import FLAGS
+from perplexity_agent.core.calls import FLAGS
 from tests.support.site import Site
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perplexity_agent.core.text.jsontext import dumps
+from perplexity_agent.service.fitting import fit
 from perplexity_agent.testing import Script
-from perplexity_agent.text.jsontext import dumps
-from perplexity_agent.tools.fitting import fit
 
 HANDLES = {"truncated": True, "retrieve_key": "res_" + "0" * 32}
 TEXT = st.builds(str.__mul__, st.text('a字"\\\n😀', max_size=5), st.integers(0, 900))

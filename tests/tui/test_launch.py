@@ -9,7 +9,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from perplexity_agent.cli import main
+from perplexity_agent.cli.main import main
 from perplexity_agent.cli.tui import _logs_held_back
 from tests.support.process import COMMAND, environment
 

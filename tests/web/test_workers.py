@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.errors import Cancelled, TimedOut, Unsupported
+from perplexity_agent.core.errors import Cancelled, TimedOut, Unsupported
 from perplexity_agent.web import wire
 from perplexity_agent.web.page import Download
 from perplexity_agent.web.workers import Workers

@@ -6,7 +6,7 @@ import click
 
 from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import show_call
-from perplexity_agent.launch import Options
+from perplexity_agent.cli.launch import Options
 
 
 @click.command()

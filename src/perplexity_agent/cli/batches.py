@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from perplexity_agent.calls import FLAGS, PERSON, Progress, Sink
-from perplexity_agent.errors import RateLimited
-from perplexity_agent.evidence import Support
-from perplexity_agent.evidence.documents import CitedSentence
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.text.clean import clean, shorten
-from perplexity_agent.text.jsontext import Json, member
-from perplexity_agent.tools.outgoing import arranged
-from perplexity_agent.tools.research import MAX_CLAIMS, MAX_URLS, MAX_URLS_PER_CLAIM
+from perplexity_agent.claims import Support
+from perplexity_agent.claims.documents import CitedSentence
+from perplexity_agent.core.calls import FLAGS, PERSON, Progress, Sink
+from perplexity_agent.core.errors import RateLimited
+from perplexity_agent.core.text.clean import clean, shorten
+from perplexity_agent.core.text.jsontext import Json, member
+from perplexity_agent.service.outgoing import arranged
+from perplexity_agent.service.research import MAX_CLAIMS, MAX_URLS, MAX_URLS_PER_CLAIM
+from perplexity_agent.service.runtime import Runtime
 
 _LONGEST_CLAIM, _LONGEST_URL = 4096, 8192
 _WORST_FIRST = ("unreachable", "unlikely", "unclear", "likely")

@@ -4,13 +4,13 @@ import click
 
 from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import perform
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.launch import Options
-from perplexity_agent.text.jsontext import Json, loads
+from perplexity_agent.core.text.jsontext import Json, loads
 
 
 def _tool_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:
-    from perplexity_agent.tools.catalog import TOOLS
+    from perplexity_agent.service.catalog import TOOLS
 
     return [name for name in TOOLS if name.startswith(start)]
 
@@ -29,7 +29,7 @@ def call(options: Options, tool: str | None, arguments: str, schema: bool) -> No
       perplexity-agent call finance_search --schema
       perplexity-agent call --demo perplexity_search '{"query": "tidal power"}'
     """
-    from perplexity_agent.tools.catalog import TOOLS, no_such_tool
+    from perplexity_agent.service.catalog import TOOLS, no_such_tool
 
     screen = Screen()
     if tool is None:

@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING
 
 import click
 
-from perplexity_agent.calls import LOCAL, PERSON
 from perplexity_agent.cli import views
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.activity import Activity
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.errors import Error, InvalidArguments
-from perplexity_agent.launch import Options
-from perplexity_agent.text.jsontext import Json, member
+from perplexity_agent.core.calls import LOCAL, PERSON
+from perplexity_agent.core.errors import Error, InvalidArguments
+from perplexity_agent.core.text.jsontext import Json, member
 
 if TYPE_CHECKING:
     from perplexity_agent.jobs import Job
-    from perplexity_agent.runtime import Runtime
-    from perplexity_agent.tools.pipeline import Result
+    from perplexity_agent.service.pipeline import Result
+    from perplexity_agent.service.runtime import Runtime
 
 
 def from_options(tool: str, values: Json) -> Json:
     """The tool's arguments, from parameters that are named like them. A mistake names the option."""
-    from perplexity_agent.tools.catalog import TOOLS
+    from perplexity_agent.service.catalog import TOOLS
 
     arguments = {
         name: list(value) if isinstance(value, tuple) else value
@@ -76,7 +76,7 @@ def show_call(options: Options, tool: str, values: Json, *, as_json: bool) -> Js
 
 
 async def _reaches_perplexity(runtime: "Runtime", name: str, arguments: Json) -> bool:
-    from perplexity_agent.tools.catalog import TOOLS
+    from perplexity_agent.service.catalog import TOOLS
 
     if job_id := arguments.get("job_id"):
         # Taking a job over without a key would fail it for good.

@@ -8,9 +8,9 @@ from typing import TextIO, cast
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from perplexity_agent import clients
-from perplexity_agent.errors import Error
-from perplexity_agent.text.clean import shorten
+from perplexity_agent.cli import clients
+from perplexity_agent.core.errors import Error
+from perplexity_agent.core.text.clean import shorten
 
 _PATIENCE_S = 60
 

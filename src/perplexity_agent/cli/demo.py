@@ -14,9 +14,9 @@ from perplexity_agent import __version__
 from perplexity_agent.cli.views import answer, hits, report
 from perplexity_agent.cli.views.notes import GOOD, show_simulated, show_sources
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.errors import Error
-from perplexity_agent.text.counts import counted
-from perplexity_agent.text.jsontext import Json, loads
+from perplexity_agent.core.errors import Error
+from perplexity_agent.core.text.counts import counted
+from perplexity_agent.core.text.jsontext import Json, loads
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -6,13 +6,13 @@ import click
 
 from perplexity_agent.cli import terminal
 from perplexity_agent.cli.group import FAILED
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.activity import Activity
 from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_simulated
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.errors import Error
-from perplexity_agent.launch import Options
-from perplexity_agent.text.counts import counted
+from perplexity_agent.core.errors import Error
+from perplexity_agent.core.text.counts import counted
 
 _MARKS = {"ok": GOOD, "note": ("· ", "quiet"), "warning": DOUBT, "failure": BAD}
 _TOPIC_WIDTH = 10

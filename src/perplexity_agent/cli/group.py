@@ -10,9 +10,9 @@ from typing import IO, Any, NoReturn
 import click
 from click.shell_completion import CompletionItem
 
-from perplexity_agent.errors import Error, InvalidArguments, SettingsError
-from perplexity_agent.launch import Options
-from perplexity_agent.text.clean import clean
+from perplexity_agent.cli.launch import Options
+from perplexity_agent.core.errors import Error, InvalidArguments, SettingsError
+from perplexity_agent.core.text.clean import clean
 
 FAILED, WRONG_USE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 

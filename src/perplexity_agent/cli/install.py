@@ -7,15 +7,14 @@ from pathlib import Path
 
 import click
 
-from perplexity_agent import clients
-from perplexity_agent.cli import terminal
+from perplexity_agent.cli import clients, terminal
+from perplexity_agent.cli.clients import CLIENTS, Client, Config, Unusable
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import back_up, save
 from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.clients import CLIENTS, Client, Config, Unusable
-from perplexity_agent.errors import Error, StorageError
-from perplexity_agent.launch import Options
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.errors import Error, StorageError
+from perplexity_agent.core.text.jsontext import Json
 
 _NETWORK = ("HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE")
 
@@ -92,7 +91,7 @@ def _may_replace(config: Config, name: str) -> bool:
 
 
 def _advice(client: Client, entry: Json) -> list[str]:
-    from perplexity_agent.clients.keys import key_problem
+    from perplexity_agent.cli.clients.keys import key_problem
 
     advice = []
     if "--demo" in entry["args"]:

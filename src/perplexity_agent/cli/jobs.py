@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from perplexity_agent.calls import LOCAL
 from perplexity_agent.cli import parameters, views
 from perplexity_agent.cli.calling import perform
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.notes import DOUBT, GOOD
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.errors import NotFound
-from perplexity_agent.launch import Options
-from perplexity_agent.text.clean import shorten
-from perplexity_agent.text.counts import counted
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.calls import LOCAL
+from perplexity_agent.core.errors import NotFound
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.counts import counted
+from perplexity_agent.core.text.jsontext import Json
 
 if TYPE_CHECKING:
     from perplexity_agent.store.jobs import JobRecord

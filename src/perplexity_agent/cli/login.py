@@ -6,13 +6,13 @@ import sys
 import click
 
 from perplexity_agent.cli import parameters
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.saving import save
 from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home, masked, show_simulated
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.errors import AuthError, Error, NoCredit, SettingsError
-from perplexity_agent.launch import Options
-from perplexity_agent.text.clean import clean
+from perplexity_agent.core.errors import AuthError, Error, NoCredit, SettingsError
+from perplexity_agent.core.text.clean import clean
 
 # A key gets pasted with whatever stood around it in a settings file or a request.
 _WRAPPING = re.compile(r"""^(?:(?:export\s+)?PERPLEXITY_API_KEY\s*=\s*)?["'“‘]?(?:Bearer\s+)?|["'”’]$""")
@@ -32,7 +32,7 @@ def login(options: Options, no_check: bool) -> None:
       perplexity-agent login
       perplexity-agent login < key.txt
     """
-    from perplexity_agent import settings
+    from perplexity_agent.core import settings
 
     screen = Screen()
     if options.demo:
@@ -52,7 +52,7 @@ def login(options: Options, no_check: bool) -> None:
 
 
 def _read_key() -> str:
-    from perplexity_agent.settings.model import is_placeholder
+    from perplexity_agent.core.settings.model import is_placeholder
 
     if sys.stdin.isatty():
         typed = click.prompt("Perplexity API key (hidden)", hide_input=True, err=True)

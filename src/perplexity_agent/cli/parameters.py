@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from perplexity_agent.text import files
+from perplexity_agent.core.text import files
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -8,11 +8,11 @@ import click
 
 from perplexity_agent.cli import parameters, terminal, views
 from perplexity_agent.cli.calling import from_options, perform
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import save
 from perplexity_agent.cli.views.export import as_markdown
 from perplexity_agent.cli.views.notes import GOOD
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.launch import Options
 
 
 def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:

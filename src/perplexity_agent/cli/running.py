@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from perplexity_agent import logs
-from perplexity_agent.launch import Options
+from perplexity_agent.cli.launch import Options
+from perplexity_agent.server import logs
 
 if TYPE_CHECKING:
-    from perplexity_agent.runtime import Runtime
+    from perplexity_agent.service.runtime import Runtime
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-from perplexity_agent.errors import StorageError
+from perplexity_agent.core.errors import StorageError
 
 
 def save(path: Path, data: bytes, mode: int | None = None) -> None:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from perplexity_agent.launch import Options
+from perplexity_agent.cli.launch import Options
 
 if TYPE_CHECKING:
-    from perplexity_agent.tokens import Grant, TokenFile
+    from perplexity_agent.server.tokens import Grant, TokenFile
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -35,7 +35,7 @@ def _expiry(text: str) -> datetime | None:
 
 
 def _allowlist(text: str) -> tuple[str, ...] | None:
-    from perplexity_agent.tools import catalog
+    from perplexity_agent.service import catalog
 
     if text == "all":
         return None
@@ -93,7 +93,7 @@ def token() -> None:
 @click.pass_obj
 def add(options: Options, /, name: str, replace: bool, **rights: dict[str, Any]) -> None:
     """Make a token, and print it once. NAME owns whatever is made with it."""
-    from perplexity_agent.tokens import checked_name
+    from perplexity_agent.server.tokens import checked_name
 
     try:
         checked_name(name)
@@ -128,7 +128,7 @@ def list_(options: Options, as_json: bool) -> None:
     from rich.table import Table
 
     from perplexity_agent.cli.terminal import stdout
-    from perplexity_agent.text.jsontext import dumps
+    from perplexity_agent.core.text.jsontext import dumps
 
     grants = _file(options).read()
     if as_json:
@@ -158,8 +158,8 @@ def revoke(options: Options, name: str) -> None:
 
 
 def _file(options: Options) -> "TokenFile":
-    from perplexity_agent.settings import Settings
-    from perplexity_agent.tokens import TokenFile
+    from perplexity_agent.core.settings import Settings
+    from perplexity_agent.server.tokens import TokenFile
 
     return TokenFile(Settings.load(options.env_file).http_tokens_file)
 
@@ -169,8 +169,8 @@ def _merged(rights: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 
 def _described(grant: "Grant") -> tuple[str, ...]:
-    from perplexity_agent.text.clean import clean
-    from perplexity_agent.text.counts import dollars
+    from perplexity_agent.core.text.clean import clean
+    from perplexity_agent.core.text.counts import dollars
 
     expiry = f"{grant.expires_at.astimezone(UTC):%Y-%m-%d %H:%M}" if grant.expires_at else "never"
     return (

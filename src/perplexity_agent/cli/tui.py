@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
-from perplexity_agent.errors import InvalidArguments
-from perplexity_agent.launch import Options
+from perplexity_agent.core.errors import InvalidArguments
 
 if TYPE_CHECKING:
-    from perplexity_agent.runtime import Runtime
+    from perplexity_agent.service.runtime import Runtime
 
 
 @click.command()
@@ -41,8 +41,8 @@ def tui(options: Options) -> None:
 
 
 async def _browse(runtime: "Runtime") -> int:
-    from perplexity_agent.spaces.session import Session
     from perplexity_agent.tui.app import Browser
+    from perplexity_agent.tui.spaces.session import Session
 
     gc.freeze()  # Or each full collection would walk all that was imported, while a key waits.
     with _logs_held_back():

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import click
 
 from perplexity_agent.cli import parameters, views
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.launch import Options
+from perplexity_agent.core.text.counts import counted, dollars
+from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.store.ledger import DailySpend
-from perplexity_agent.text.counts import counted, dollars
-from perplexity_agent.text.jsontext import Json
 
 if TYPE_CHECKING:
-    from perplexity_agent.runtime import Runtime
+    from perplexity_agent.service.runtime import Runtime
 
 _LONGEST_BAR = 40
 

@@ -6,12 +6,12 @@ from typing import BinaryIO
 import click
 
 from perplexity_agent.cli import parameters, views
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views import verdicts
 from perplexity_agent.cli.views.activity import Activity
-from perplexity_agent.launch import Options
-from perplexity_agent.text import files
-from perplexity_agent.text.clean import clean
+from perplexity_agent.core.text import files
+from perplexity_agent.core.text.clean import clean
 
 UNLIKELY = 3
 _MAX_BYTES = 10 * 1024 * 1024
@@ -40,8 +40,8 @@ def verify(options: Options, file: BinaryIO, checker: str | None, as_json: bool)
       perplexity-agent verify report.md
       perplexity-agent verify report.md --json | jq .dead_links
     """
+    from perplexity_agent.claims.documents import cited_sentences
     from perplexity_agent.cli.batches import verify_all
-    from perplexity_agent.evidence.documents import cited_sentences
 
     name = getattr(file, "name", "<stdin>")
     sentences = cited_sentences(_text_of(file, name))

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
-from perplexity_agent.errors import Error, InvalidArguments
-from perplexity_agent.launch import Options
-from perplexity_agent.text.jsontext import Json, dumps
+from perplexity_agent.core.errors import Error, InvalidArguments
+from perplexity_agent.core.text.jsontext import Json, dumps
 
 if TYPE_CHECKING:
-    from perplexity_agent.runtime import Runtime
+    from perplexity_agent.service.runtime import Runtime
     from perplexity_agent.store.messages import Message
     from perplexity_agent.store.monitors import Monitor
 
@@ -37,10 +37,10 @@ def watch(options: Options, as_json: bool, once: bool) -> None:
 
 
 async def _watch(runtime: "Runtime", as_json: bool, once: bool) -> None:
-    from perplexity_agent.spaces.monitoring import daily_cost
-    from perplexity_agent.spaces.records import Records
-    from perplexity_agent.spaces.watcher import Watcher
-    from perplexity_agent.text.counts import counted, dollars
+    from perplexity_agent.core.text.counts import counted, dollars
+    from perplexity_agent.tui.spaces.monitoring import daily_cost
+    from perplexity_agent.tui.spaces.records import Records
+    from perplexity_agent.tui.spaces.watcher import Watcher
 
     records = Records(runtime)
 

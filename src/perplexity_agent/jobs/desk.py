@@ -6,13 +6,13 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 
-from perplexity_agent.calls import Caller, Progress, Sink
-from perplexity_agent.clock import Clock
-from perplexity_agent.errors import Error, NotFound, StorageError
+from perplexity_agent.core.calls import Caller, Progress, Sink
+from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.errors import Error, NotFound, StorageError
+from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.jobs.driver import Driver, cancelled
 from perplexity_agent.jobs.job import CALL, EARLY_REPLY, OUTCOME, Job
 from perplexity_agent.store.jobs import JobRecord, JobTable
-from perplexity_agent.text.jsontext import Json
 
 _POLL_S = 0.1
 _CANCEL_WAIT_S = 15

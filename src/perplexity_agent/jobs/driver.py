@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from perplexity_agent.calls import ORIGIN, Origin
-from perplexity_agent.clock import Clock
-from perplexity_agent.errors import Cancelled, Error, Interrupted, StorageError, TimedOut, unexpected
+from perplexity_agent.core.calls import ORIGIN, Origin
+from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.errors import Cancelled, Error, Interrupted, StorageError, TimedOut, unexpected
+from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.jobs.job import OUTCOME, Job
 from perplexity_agent.store.jobs import JobRecord, JobTable, LeaseLost, State
-from perplexity_agent.text.jsontext import Json
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from perplexity_agent.calls import Caller, Event, Progress, Sink
-from perplexity_agent.errors import Error, StorageError
+from perplexity_agent.core.calls import Caller, Event, Progress, Sink
+from perplexity_agent.core.errors import Error, StorageError
+from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.store.jobs import REUSABLE, JobRecord, JobTable, State
-from perplexity_agent.text.jsontext import Json
 
 log = logging.getLogger(__name__)
 

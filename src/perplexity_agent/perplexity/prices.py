@@ -1,7 +1,7 @@
 """Estimates of what a request will cost, in USD. They are meant to err on the high side."""
 
+from perplexity_agent.core.text.jsontext import objects, string
 from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
-from perplexity_agent.text.jsontext import objects, string
 
 # USD per million input and output tokens. The first name that is part of a model's id applies.
 _TOKEN_PRICES = {

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from perplexity_agent.core.text.jsontext import Json, dumps, present
 from perplexity_agent.perplexity import levels
-from perplexity_agent.text.jsontext import Json, dumps, present
 
 MAX_QUERY_BYTES = 8192
 ANTHROPIC_OUTPUT_TOKENS = 8192

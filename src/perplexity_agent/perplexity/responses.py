@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from perplexity_agent.errors import Cancelled, UpstreamError
-from perplexity_agent.text.clean import shorten
-from perplexity_agent.text.jsontext import Json, loads, member, objects, present, string
+from perplexity_agent.core.errors import Cancelled, UpstreamError
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.jsontext import Json, loads, member, objects, present, string
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
 

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from perplexity_agent import logs, net
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.settings import Settings
+from perplexity_agent.core import net
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.server import logs
+from perplexity_agent.service.runtime import Runtime
 
 
 class AgentServer:

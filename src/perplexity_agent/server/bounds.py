@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from perplexity_agent.settings import Settings
+from perplexity_agent.core.settings import Settings
 
 # Room for cancellations, and for a call too many to reach the pipeline, whose refusal a model can read.
 _SPARE_REQUESTS = 64

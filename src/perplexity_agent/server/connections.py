@@ -16,9 +16,9 @@ from uvicorn import Config
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
-from perplexity_agent.clock import Clock
+from perplexity_agent.core.clock import Clock
 from perplexity_agent.server.bounds import Bounds
-from perplexity_agent.tools.audit import Audit
+from perplexity_agent.service.audit import Audit
 
 
 class Connections:

@@ -9,14 +9,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from perplexity_agent.calls import Caller
-from perplexity_agent.runtime import Runtime
+from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.text.scrub import REDACTED
 from perplexity_agent.server.connections import Connection, Connections
 from perplexity_agent.server.handlers import Context
 from perplexity_agent.server.hosts import host_check
 from perplexity_agent.server.keyring import Holder, Keyring
 from perplexity_agent.server.sessions import Sessions, session_of
-from perplexity_agent.text.scrub import REDACTED
+from perplexity_agent.service.runtime import Runtime
 
 PATH = "/mcp"
 _CHALLENGE = 'Bearer realm="perplexity-agent"'

@@ -13,10 +13,10 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.caching import CacheHint
 
 from perplexity_agent import __version__
-from perplexity_agent.calls import Caller, Event, Progress
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.tools.agent import REGISTERED_FUNCTION_CALL
-from perplexity_agent.tools.catalog import TOOLS
+from perplexity_agent.core.calls import Caller, Event, Progress
+from perplexity_agent.service.agent import REGISTERED_FUNCTION_CALL
+from perplexity_agent.service.catalog import TOOLS
+from perplexity_agent.service.runtime import Runtime
 
 Context = ServerRequestContext[Any]
 

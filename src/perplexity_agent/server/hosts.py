@@ -5,8 +5,8 @@ import re
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 
-from perplexity_agent.errors import SettingsError
-from perplexity_agent.settings import Settings
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings import Settings
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(?:\d+|\*))?"

@@ -8,8 +8,9 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from perplexity_agent.errors import SettingsError
-from perplexity_agent.runtime import Runtime
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.settings.model import is_loopback
 from perplexity_agent.server import stopping
 from perplexity_agent.server.bounds import Bounds
 from perplexity_agent.server.connections import Connection, Connections
@@ -18,8 +19,7 @@ from perplexity_agent.server.handlers import mcp_server
 from perplexity_agent.server.hosts import in_url
 from perplexity_agent.server.keyring import Keyring
 from perplexity_agent.server.sessions import Sessions
-from perplexity_agent.settings import Settings
-from perplexity_agent.settings.model import is_loopback
+from perplexity_agent.service.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import hmac
 import logging
 from dataclasses import dataclass
 
-from perplexity_agent.clock import Clock
-from perplexity_agent.errors import SettingsError
-from perplexity_agent.settings import Settings
-from perplexity_agent.settings.model import is_placeholder
-from perplexity_agent.text.jsontext import digest
-from perplexity_agent.tokens import DEFAULT, Grant, TokenFile
+from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.settings.model import is_placeholder
+from perplexity_agent.core.text.jsontext import digest
+from perplexity_agent.server.tokens import DEFAULT, Grant, TokenFile
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import Any, cast
 
 from mcp.server.stdio import stdio_server
 
-from perplexity_agent.runtime import Runtime
 from perplexity_agent.server import stopping
 from perplexity_agent.server.handlers import mcp_server
 from perplexity_agent.server.wire import Wire
+from perplexity_agent.service.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 
-from perplexity_agent.text.jsontext import dumps, loads
+from perplexity_agent.core.text.jsontext import dumps, loads
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 65_536

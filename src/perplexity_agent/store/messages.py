@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from perplexity_agent.core.text.jsontext import Json, dumps, loads
 from perplexity_agent.store import passages
 from perplexity_agent.store.database import Database
 from perplexity_agent.store.passages import Source
-from perplexity_agent.text.jsontext import Json, dumps, loads
 
 Role = Literal["user", "command", "assistant", "note", "error", "alert"]
 

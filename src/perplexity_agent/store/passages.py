@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from perplexity_agent.core.text.parts import parts
+from perplexity_agent.core.text.words import is_unspaced, terms
 from perplexity_agent.store.database import Database
-from perplexity_agent.text.parts import parts
-from perplexity_agent.text.words import is_unspaced, terms
 
 _PASSAGE_CHARS = 1000
 _MOST_TERMS = 64

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from perplexity_agent.core.text.jsontext import Json, loads
+from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.store import passages
 from perplexity_agent.store.database import Database
 from perplexity_agent.store.passages import Source
-from perplexity_agent.text.jsontext import Json, loads
-from perplexity_agent.text.urls import canonical
 
 Kind = Literal["page", "search", "report", "plan", "translation"]
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from perplexity_agent.core.text.jsontext import Json, member, objects, string
 from perplexity_agent.testing.corpus import parse_date
-from perplexity_agent.text.jsontext import Json, member, objects, string
 
 LEVELS = {
     "fast": "openai/gpt-6-luna",

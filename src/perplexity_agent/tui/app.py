@@ -9,8 +9,6 @@ from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from perplexity_agent.spaces.session import Session
-from perplexity_agent.spaces.workspace import Signal
 from perplexity_agent.store.messages import Message
 from perplexity_agent.tui import help
 from perplexity_agent.tui.conversation import Conversation
@@ -18,6 +16,8 @@ from perplexity_agent.tui.document import Document
 from perplexity_agent.tui.prompt import Prompt
 from perplexity_agent.tui.reader import Reader
 from perplexity_agent.tui.sidebar import Sidebar
+from perplexity_agent.tui.spaces.session import Session
+from perplexity_agent.tui.spaces.workspace import Signal
 from perplexity_agent.tui.status import StatusBar
 from perplexity_agent.tui.themes import DARK, LIGHT
 

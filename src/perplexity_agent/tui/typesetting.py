@@ -17,9 +17,9 @@ from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
 
-from perplexity_agent.text.clean import clean
-from perplexity_agent.text.parts import parts
-from perplexity_agent.text.urls import is_web
+from perplexity_agent.core.text.clean import clean
+from perplexity_agent.core.text.parts import parts
+from perplexity_agent.core.text.urls import is_web
 
 _BLOCK_CHARS = 2500
 # HTML would vanish, as in `List<T>`; and a definition such as `[1]: …` would take over a citation.

@@ -7,9 +7,9 @@ from weakref import WeakValueDictionary
 
 import httpx2
 
-from perplexity_agent import net
-from perplexity_agent.errors import Blocked, InvalidArguments, SettingsError, TimedOut, UpstreamError
-from perplexity_agent.settings import Settings
+from perplexity_agent.core import net
+from perplexity_agent.core.errors import Blocked, InvalidArguments, SettingsError, TimedOut, UpstreamError
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.web.download import Downloader
 from perplexity_agent.web.guard import Guard, Resolver, host_of, parse, system_resolver
 from perplexity_agent.web.page import Page, Redirect

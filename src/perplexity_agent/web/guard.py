@@ -8,8 +8,8 @@ from ipaddress import ip_address
 
 import httpx2
 
-from perplexity_agent.errors import Blocked, InvalidArguments, NotFound
-from perplexity_agent.text.clean import clean, shorten
+from perplexity_agent.core.errors import Blocked, InvalidArguments, NotFound
+from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.web.addresses import Address, Kind, classify
 
 Resolver = Callable[[str, int], Awaitable[Sequence[str]]]

@@ -2,8 +2,8 @@
 
 import re
 
-from perplexity_agent.errors import Unsupported
-from perplexity_agent.text.clean import clean, shorten
+from perplexity_agent.core.errors import Unsupported
+from perplexity_agent.core.text.clean import clean, shorten
 
 SNIFF_BYTES = 1024
 PDF = "application/pdf"

@@ -5,8 +5,8 @@ import struct
 from dataclasses import asdict
 from typing import BinaryIO
 
-from perplexity_agent.errors import Error
-from perplexity_agent.text.injection import Finding
+from perplexity_agent.core.errors import Error
+from perplexity_agent.core.text.injection import Finding
 from perplexity_agent.web.page import Download, Page, Redirect
 
 LENGTH = struct.Struct(">Q")

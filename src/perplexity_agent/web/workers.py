@@ -7,7 +7,7 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from pathlib import Path
 
-from perplexity_agent.errors import Cancelled, Error, TimedOut, Unsupported
+from perplexity_agent.core.errors import Cancelled, Error, TimedOut, Unsupported
 from perplexity_agent.web import wire
 from perplexity_agent.web.page import Download, Page, Redirect
 

@@ -12,19 +12,21 @@ from typing import Literal, Self
 
 from pydantic import SecretStr
 
-from perplexity_agent import __version__, clients, net, settings
-from perplexity_agent.calls import PERSON
+from perplexity_agent import __version__
+from perplexity_agent.cli import clients
+from perplexity_agent.cli.clients import CLIENTS, Config, Unusable
+from perplexity_agent.cli.clients.entries import arguments_of
+from perplexity_agent.cli.clients.keys import key_problem
 from perplexity_agent.cli.connection import connect
+from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.notes import at_home, masked
-from perplexity_agent.clients import CLIENTS, Config, Unusable
-from perplexity_agent.clients.entries import arguments_of
-from perplexity_agent.clients.keys import key_problem
-from perplexity_agent.errors import Error, SettingsError
-from perplexity_agent.launch import Options
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.settings import PREFIX, Loaded
-from perplexity_agent.text.counts import counted, dollars
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core import net, settings
+from perplexity_agent.core.calls import PERSON
+from perplexity_agent.core.errors import Error, SettingsError
+from perplexity_agent.core.settings import PREFIX, Loaded
+from perplexity_agent.core.text.counts import counted, dollars
+from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.service.runtime import Runtime
 
 _PATIENCE_S = 15
 

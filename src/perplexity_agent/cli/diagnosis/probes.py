@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from perplexity_agent.calls import PERSON, Progress, Sink
 from perplexity_agent.cli.diagnosis.checkup import versions
-from perplexity_agent.errors import Error, RateLimited
+from perplexity_agent.core.calls import PERSON, Progress, Sink
+from perplexity_agent.core.errors import Error, RateLimited
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.text.counts import counted, dollars
+from perplexity_agent.core.text.jsontext import Json, member, string
+from perplexity_agent.core.text.markdown import as_code
 from perplexity_agent.perplexity.requests import STRING, closed_object
-from perplexity_agent.runtime import Runtime
-from perplexity_agent.settings import Settings
-from perplexity_agent.text.counts import counted, dollars
-from perplexity_agent.text.jsontext import Json, member, string
-from perplexity_agent.text.markdown import as_code
+from perplexity_agent.service.runtime import Runtime
 
 _TOPIC = "How well do heat pumps work in cold weather?"
 _LONG_TASK = "Compare ten national field trials of heat pumps, reading the report of each."

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from perplexity_agent.cli.views import answer, hits, pages, report
 from perplexity_agent.cli.views.notes import show_cost, show_flags, show_simulated, warn
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.text.jsontext import Json
 
 View = Callable[[Screen, Json], None]
 

@@ -8,10 +8,10 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from perplexity_agent.calls import Delta, Event
 from perplexity_agent.cli import terminal
 from perplexity_agent.cli.views.notes import GOOD
 from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.core.calls import Delta, Event
 
 _STEPS_SHOWN = 6
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from perplexity_agent.calls import FLAGS
 from perplexity_agent.cli.views.report import Claim, claims_of, conclusion
-from perplexity_agent.text.jsontext import Json, member
-from perplexity_agent.text.markdown import as_code, escape, link
+from perplexity_agent.core.calls import FLAGS
+from perplexity_agent.core.text.jsontext import Json, member
+from perplexity_agent.core.text.markdown import as_code, escape, link
 
 
 def as_markdown(result: Json) -> str:

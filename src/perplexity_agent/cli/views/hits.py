@@ -4,8 +4,8 @@ import re
 
 from perplexity_agent.cli.views.notes import show_source
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.text.clean import shorten
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.jsontext import Json
 
 _SNIPPET_CHARS = 220
 _CUT_WORD = re.compile(r" \S{0,20}…$")

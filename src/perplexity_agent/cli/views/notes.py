@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from perplexity_agent.calls import FLAGS
 from perplexity_agent.cli import terminal
 from perplexity_agent.cli.views.screen import Part, Screen
-from perplexity_agent.text.counts import dollars
-from perplexity_agent.text.jsontext import Json, member
+from perplexity_agent.core.calls import FLAGS
+from perplexity_agent.core.text.counts import dollars
+from perplexity_agent.core.text.jsontext import Json, member
 
 GOOD, DOUBT, BAD = ("✓ ", "good"), ("! ", "doubt"), ("✗ ", "bad")
 

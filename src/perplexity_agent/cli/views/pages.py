@@ -2,7 +2,7 @@
 
 from perplexity_agent.cli.views.notes import warn
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.text.jsontext import Json
 
 
 def show(screen: Screen, result: Json) -> None:

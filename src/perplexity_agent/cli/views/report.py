@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_sources
 from perplexity_agent.cli.views.screen import Screen
 from perplexity_agent.cli.views.verdicts import badge, column, show_quote
-from perplexity_agent.text.counts import counted
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.text.counts import counted
+from perplexity_agent.core.text.jsontext import Json
 
 
 @dataclass(frozen=True)

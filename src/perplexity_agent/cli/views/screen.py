@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from perplexity_agent.cli import terminal
-from perplexity_agent.text.clean import clean
+from perplexity_agent.core.text.clean import clean
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from perplexity_agent.cli.views.notes import BAD
 from perplexity_agent.cli.views.screen import Part, Screen
-from perplexity_agent.text.counts import counted
-from perplexity_agent.text.jsontext import Json
+from perplexity_agent.core.text.counts import counted
+from perplexity_agent.core.text.jsontext import Json
 
 _LOOKS = {
     "likely": ("✓", "good"),

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import BinaryIO
 
-from perplexity_agent.errors import Error, TooLarge, Unsupported
+from perplexity_agent.core.errors import Error, TooLarge, Unsupported
 from perplexity_agent.web import wire
 from perplexity_agent.web.page import Download, Page, Redirect
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import charset_normalizer
 
-from perplexity_agent.text import files
+from perplexity_agent.core.text import files
 
 _SAMPLE_BYTES = 32_768
 _DECLARATION = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from perplexity_agent.errors import TooLarge
+from perplexity_agent.core.errors import TooLarge
 
 _HARMLESS_TAGS = 12_000
 _FLATTEN_BELOW = 500

@@ -6,7 +6,7 @@ from contextlib import closing
 import pypdfium2
 import pypdfium2.raw
 
-from perplexity_agent.errors import Unsupported
+from perplexity_agent.core.errors import Unsupported
 from perplexity_agent.web.extraction.document import Document
 from perplexity_agent.web.wire import MAX_PARSE_S
 

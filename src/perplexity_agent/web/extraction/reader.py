@@ -3,8 +3,8 @@
 import gc
 import re
 
-from perplexity_agent.text import injection
-from perplexity_agent.text.clean import clean, shorten
+from perplexity_agent.core.text import injection
+from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.web import media
 from perplexity_agent.web.extraction import charset, feeds, html, pdf
 from perplexity_agent.web.extraction.document import Document

@@ -1,0 +1,215 @@
+"""Reads the amounts, years, dates and times of a text."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from perplexity_agent.claims import units
+from perplexity_agent.claims.figures import HALF_A_DAY, Figure, Hedge
+from perplexity_agent.claims.notation import figure_pattern
+
+_HEDGES: dict[Hedge, tuple[str, ...]] = {
+    "about": (
+        "about ",
+        "around ",
+        "roughly ",
+        "approximately ",
+        "nearly ",
+        "almost ",
+        "some ",
+        "~",
+        "约",
+        "約",
+    ),
+    "over": ("over ", "more than ", "at least ", "above ", "exceeds ", "exceeded ", "topped ", "超过"),
+    "under": ("under ", "less than ", "fewer than ", "below ", "up to ", "at most "),
+}
+_ANY_HEDGE = sum(_HEDGES.values(), ())
+_RANGE = re.compile(r" ?[-–—] ?| (?:to|and|or) ")
+_NAME = re.compile(r"(?:[A-Z][A-Za-z]++|version)[ -]$")
+_MINUS = re.compile(r"(?:(?<![^\s(|:=*])(?<![\d%] )[-−]|(?<![a-z])minus )$")
+_SEPARATORS = re.compile(r"[.,\s]")
+_HAN_DIGITS = "〇一二三四五六七八九"
+
+
+def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
+    """The figures of a text, in order. With `decimal_comma`, "1.200" is 1200 and "1,200" is 1.2."""
+    figures: list[Figure] = []
+    for match in figure_pattern().finditer(text):
+        if match["digits"] or match["words"] or match["fraction"] or match["han"]:
+            figure = _amount(match, decimal_comma)
+            figures[-1:] = _joined(figures[-1], figure, match) if figures else [figure]
+        elif match["hour"]:
+            if figures and _opens_hours(figures[-1], match):
+                figures[-1] = figures[-1]._replace(kind="time", value=figures[-1].value * 60, ambiguous=True)
+            figures.append(_time(match))
+        elif not match["skipped"]:
+            figures += _dates(match)
+    return figures
+
+
+def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
+    text, start = match.group(), match.start()
+    unit = units.UNITS.get(_key(match["currency"] or match["dollar"] or match["unit"] or ""))
+    before = match.string[max(start - 16, 0) : start].lower()
+    hedge = _hedge(before)
+    if match["fraction"] and unit:
+        return Figure(
+            text, start, "amount", units.FRACTIONS.get(_key(match["fraction"]), 0) / 100, 0.01, unit
+        )
+    if match["fraction"]:
+        share = units.FRACTIONS.get(_key(match["fraction"]), 0)
+        return Figure(text, start, "amount", share, share / 7, units.UNITS["%"], hedge)
+    digits = match["digits"]
+    value, step = (
+        _digits(digits, decimal_comma)
+        if digits
+        else _words(match["words"])
+        if match["words"]
+        else (_han(match["han"]), 1)
+    )
+    scale = _scale(match)
+    if match["letter"] == "m" and not unit and not _counts_things(match):
+        scale, unit = 1, units.UNITS["m"]
+    if digits and len(digits) == 4 and digits.isdigit() and 1000 <= value <= 2100 and scale == 1 and not unit:
+        return Figure(text, start, "year", value, 10 if text.endswith("0s") else 1)
+    is_bullet = before.rpartition("\n")[2] == "-" and not unit
+    if before.endswith(("-", "−", "minus ")) and not is_bullet and (sign := _MINUS.search(before)):
+        start -= len(sign.group())
+        text = match.string[start : match.end()]
+        if unit and unit.dimension in units.TEMPERATURES:
+            return Figure(text, start, "amount", -value, step, unit)
+        return Figure(text, start, "amount", value * scale, step * scale, unit, minus=True)
+    bare_decimal = step < 1 and scale == 1 and not (unit or hedge)
+    if bare_decimal and (text[0] == "v" or _NAME.search(match.string, max(start - 16, 0), start)):
+        step = 0  # a version: 3.1 is no rounding of 3.12
+    return Figure(text, start, "amount", value * scale, step * scale, unit, hedge)
+
+
+def _hedge(before: str) -> Hedge | None:
+    if not before.endswith(_ANY_HEDGE):
+        return None
+    return next(hedge for hedge, words in _HEDGES.items() if before.endswith(words))
+
+
+def _key(spelling: str) -> str:
+    return spelling.lower().replace("-", " ")
+
+
+def _scale(match: re.Match[str]) -> float:
+    if not (match["scales"] or match["letter"]):
+        return 1
+    words = _key(match["scales"]).strip()
+    factor = units.SCALES.get(words) or math.prod(units.SCALES.get(word, 1) for word in words.split())
+    return factor * units.LETTER_SCALES.get(match["letter"], 1)
+
+
+def _counts_things(match: re.Match[str]) -> bool:
+    """Whether a plural follows, as in "5m users" but not "5m tall"."""
+    noun = "".join(match.string[match.end() : match.end() + 20].split()[:1]).rstrip(".,")
+    return noun == "people" or (noun.endswith("s") and noun != "stars")
+
+
+def _digits(digits: str, decimal_comma: bool) -> tuple[float, float]:
+    if digits.isdecimal():
+        return float(digits), 1
+    *groups, last = _SEPARATORS.split(digits)
+    marks = _SEPARATORS.findall(digits)
+    may_be_grouped = len(last) == 3 and len(set(marks)) == 1 and groups[0].strip("0")
+    if may_be_grouped and marks != ["," if decimal_comma else "."]:
+        return float("".join(groups) + last), 1
+    if marks.count(marks[-1]) > 1:  # a version such as 3.12.1, which only itself may match
+        return float(groups[0] + "." + "".join(part.zfill(3) for part in (*groups[1:], last))), 0
+    return float("".join(groups) + "." + last), 10.0 ** -len(last)
+
+
+def _words(words: str) -> tuple[float, float]:
+    total = 0.0
+    for word in _key(words).split():
+        total = total * 100 if word == "hundred" else total + units.NUMBER_WORDS.get(word, 0)
+    return {"a": (1, 0.1), "half a": (0.5, 0.1)}.get(_key(words), (total, 1))
+
+
+def _han(numeral: str) -> float:
+    tens, ten, ones = numeral.replace("两", "二").rpartition("十")
+    return (10 * _HAN_DIGITS.index(tens or "一") if ten else 0) + _HAN_DIGITS.index(ones or "〇")
+
+
+def _joined(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figure, ...]:
+    """Two figures in a row, which may be a range, or one figure as in "one in five" and "1億2000万"."""
+    if second.start - first.end > len(" out of "):
+        return first, second
+    gap, text = match.string[first.end : second.start], match.string[first.start : second.end]
+    if _RANGE.fullmatch(gap):
+        return _as_range(first, second, match)
+    if not gap and first.text.endswith(("億", "亿", "万", "萬")) and second.value < first.step:
+        return (
+            first._replace(text=text, value=first.value + second.value, step=second.step, unit=second.unit),
+        )
+    counts = first.kind == second.kind == "amount" and not (first.unit or second.unit)
+    if (
+        (gap == " in " or (gap == " out of " and _counts_things(match)))
+        and counts
+        and 0 < first.value < second.value <= 10
+        and not first.text.endswith(("st", "nd", "rd", "th"))
+    ):
+        share = 100 * first.value / second.value
+        return (first._replace(text=text, value=share, step=min(share / 7, 5), unit=units.UNITS["%"]),)
+    return first, second
+
+
+def _as_range(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figure, Figure]:
+    """Complete the short end of "2010-12" or of "5 to 10 million"."""
+    two_digits = len(second.text) == 2 and second.start == first.end + 1
+    if first.kind == "year" and two_digits and first.value % 100 < second.value:
+        return first, second._replace(kind="year", value=first.value // 100 * 100 + second.value)
+    if first.kind == second.kind == "amount" and first.text[-1].isdigit():
+        scale = _scale(match) if first.value * _scale(match) <= second.value else 1
+        first = first._replace(
+            value=first.value * scale, step=first.step * scale, unit=first.unit or second.unit
+        )
+    return first, second
+
+
+def _time(match: re.Match[str]) -> Figure:
+    hour, half = int(match["hour"]), (match["half"] or "").lower()
+    minutes = (hour % 12 if half else hour) * 60 + int(match["minute"] or 0) + HALF_A_DAY * (half == "p")
+    return Figure(match.group(), match.start(), "time", minutes, ambiguous=not half and hour <= 12)
+
+
+def _opens_hours(figure: Figure, time: re.Match[str]) -> bool:
+    """Whether a number is the 9 of "9-11 am"."""
+    is_hour = figure.text.isdigit() and figure.value <= 12
+    return is_hour and bool(_RANGE.fullmatch(time.string, figure.end, time.start()))
+
+
+def _dates(match: re.Match[str]) -> Iterator[Figure]:
+    """The date, and its year as a figure of its own."""
+    month: str | float
+    ambiguous = False
+    if match["iso"]:
+        year, month, day = re.split("[-/]", match["iso"])
+    elif match["numeric"]:
+        day, month, year = re.split("[/.]", match["numeric"])
+        ambiguous = "/" in match["numeric"] and max(int(day), int(month)) <= 12
+        if int(month) > 12:
+            day, month = month, day
+    elif match["cjk_month"]:
+        year, month, day = match.group("cjk_year", "cjk_month", "cjk_day")
+    elif _is_a_word(match):
+        return
+    else:
+        year, day = match["year"], match["day_before"] or match["day_after"]
+        month = units.MONTHS[match["month"].lower()]
+    date = Figure(match.group(), match.start(), "date", int(month), ambiguous=ambiguous)
+    yield date._replace(day=int(day) if day else None, year=int(year) if year else None)
+    if year:
+        yield Figure(year, match.start() + match.group().index(year), "year", int(year))
+
+
+def _is_a_word(match: re.Match[str]) -> bool:
+    """Whether a lone "May" or "Jan" is the verb or somebody's name."""
+    if match.group() != match["month"] or len(match["month"]) > 3:
+        return False
+    before = match.string[max(match.start() - 8, 0) : match.start()].lower()
+    return not before.endswith(("in ", "of ", "since ", "until ", "last ", "early ", "late ", "from ", "to "))

@@ -1,0 +1,144 @@
+"""Where in its sources each part of a claim is found."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence, Set
+from functools import cached_property, partial
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from perplexity_agent.claims import lexicon
+from perplexity_agent.claims.page import HEADER, page_of
+from perplexity_agent.claims.statement import Statement, Token, clauses, read
+from perplexity_agent.claims.values import MAX_QUOTES, Quote, Source
+from perplexity_agent.claims.variants import find_variants
+from perplexity_agent.core.text.passages import rarity
+
+_LIGHT_WEIGHT = 0.3
+_FIGURE_WORTH = 1.3
+_SHORTLIST = 8
+# What else speaks for or against quoting a passage, where the one with most of the claim has a merit of 1.
+# A sentence often leaves its subject or date to its neighbours, so their terms count a little.
+_NEARBY, _NEIGHBOURS = 0.23, (-3, -2, -1, 1, 2, 3)
+# Neighbours in the claim that are neighbours in the passage too.
+_PER_PAIR, _MOST_PAIRS = 0.11, 3
+# A page's lead matters more than its comments and footer.
+_DEPTH = -0.38
+# Lines that were joined may be a caption or a menu, and not one sentence.
+_JOINED = -0.6
+# A heading has no full stop, and a long passage holds some terms by chance.
+_FULL_STOP, _LOG_LENGTH = 0.14, -0.09
+
+
+class Place(NamedTuple):
+    source: int
+    passage: int
+
+
+class Overlap:
+    """The terms of a claim, and the passages of its sources that hold them."""
+
+    def __init__(self, claim: Statement, sources: Sequence[Source]) -> None:
+        self.claim = claim
+        self.sources = sources
+        self.pages = [page_of(source) for source in sources]
+        self.tokens = {token.term: token for token in reversed(claim)}
+        self.held: defaultdict[Place, set[str]] = defaultdict(set)
+        for number, page in enumerate(self.pages):
+            exact = ((token, page.find(token)) for token in self.tokens.values())
+            held: defaultdict[int, set[str]] = defaultdict(set)
+            for token, passages in chain(exact, find_variants(claim, page)):
+                for passage in passages:
+                    held[passage].add(token.term)
+            self.held.update((Place(number, passage), terms) for passage, terms in held.items())
+        self._worths = {
+            term: rare * (_FIGURE_WORTH if self.tokens[term].figure else weight(self.tokens[term]))
+            for term, rare in rarity(list(self.held.values())).items()
+        }
+        self._pairs = set(pairwise(token.term for token in claim))
+        self._quotable = sorted(place for place in self.held if place.passage != HEADER)
+
+    @property
+    def found(self) -> Set[str]:
+        return self._worths.keys()
+
+    @cached_property
+    def missing(self) -> list[Token]:
+        """The claim's words and figures that are nowhere in the sources, in order."""
+        return [
+            token for token in self.claim if token.term not in self.found and self.tokens[token.term] is token
+        ]
+
+    def share(self, terms: Collection[str], of: Iterable[Token] | None = None) -> float:
+        """How much of the claim, or of a part of it, these terms make up."""
+        weights = {token.term: weight(token) for token in (self.claim if of is None else of)}
+        total = sum(weights.values())
+        return sum(value for term, value in weights.items() if term in terms) / total if total else 0.0
+
+    def ranked(self, terms: Collection[str]) -> list[Place]:
+        """The passages that hold any of these terms, best first."""
+        wanted = set(terms)
+        holding = (place for place in self._quotable if not wanted.isdisjoint(self.held[place]))
+        return sorted(holding, key=lambda place: -self._worth(self.held[place] & wanted))
+
+    @cached_property
+    def best(self) -> list[Place]:
+        """The passages to quote: the one of most merit, then the best for what those before left out."""
+        shortlist = self.ranked(self.tokens)[:_SHORTLIST]
+        if not shortlist:
+            return []
+        chosen = [max(shortlist, key=partial(self._merit, self._worth(self.held[shortlist[0]])))]
+        while len(chosen) < MAX_QUOTES and (ranking := self.ranked(self.found - self.terms_at(chosen))):
+            chosen.append(ranking[0])
+        return chosen
+
+    @cached_property
+    def covered(self) -> set[str]:
+        """The terms in the best passages, and in the titles and dates that those stand under."""
+        return self.terms_at([*self.best, *(Place(place.source, HEADER) for place in self.best)])
+
+    @property
+    def ending(self) -> float:
+        """The share that is found of the claim's last two terms, which tend to be its point."""
+        return self.share(self.found, self.claim[-2:])
+
+    @property
+    def cohesion(self) -> float:
+        """How much of each clause is found in a single passage, on average."""
+        held = self.held.values()
+        best = (
+            len(clause) * max((self.share(terms, clause) for terms in held), default=0)
+            for clause in clauses(self.claim)
+        )
+        return sum(best) / len(self.claim)
+
+    def terms_at(self, places: Iterable[Place]) -> set[str]:
+        return {term for place in places for term in self.held.get(place, ())}
+
+    def quote(self, place: Place) -> Quote:
+        return Quote(self.pages[place.source].passages[place.passage], self.sources[place.source].url)
+
+    def statement(self, place: Place) -> Statement:
+        return read(self.quote(place).quote, decimal_comma=self.pages[place.source].decimal_comma)
+
+    def _worth(self, terms: Iterable[str]) -> float:
+        return math.fsum(map(self._worths.__getitem__, terms))
+
+    def _merit(self, most: float, place: Place) -> float:
+        own, quote = self.held[place], self.quote(place).quote
+        nearby = self.terms_at(Place(place.source, place.passage + side) for side in _NEIGHBOURS)
+        in_order = self._pairs.intersection(pairwise(lexicon.concepts(quote)))
+        merit = (
+            (self._worth(own) + _NEARBY * self._worth(nearby - own)) / most
+            + _PER_PAIR * min(len(in_order), _MOST_PAIRS)
+            + _FULL_STOP * quote.rstrip("\"”')").endswith((".", "!", "。"))
+            + _LOG_LENGTH * math.log1p(len(quote.split()))
+        )
+        if own == self.tokens.keys():
+            return merit
+        depth = place.passage / len(self.pages[place.source].passages)
+        return merit + _DEPTH * depth + _JOINED * ("\n" in quote)
+
+
+def weight(token: Token) -> float:
+    return _LIGHT_WEIGHT if token.light else 1.0

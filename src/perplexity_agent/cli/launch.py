@@ -1,0 +1,83 @@
+"""The options that every command shares, and how they become a runtime."""
+
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from perplexity_agent.core.errors import SettingsError
+
+# Imported where they are used, so that `--help` does not wait for them.
+if TYPE_CHECKING:
+    from perplexity_agent.core.settings import Settings
+    from perplexity_agent.service.functions import Handler
+    from perplexity_agent.service.runtime import Runtime
+
+
+@dataclass
+class Options:
+    env_file: str | None = None
+    functions: str | None = None
+    demo: bool = False
+    transport: Literal["stdio", "http"] = "stdio"
+
+    def as_arguments(self) -> list[str]:
+        """What gives a stdio server these options, in whichever folder it starts."""
+        env_file = ["--env-file", str(Path(self.env_file).expanduser().absolute())] if self.env_file else []
+        return env_file + (["--functions", self.functions] if self.functions else []) + ["--demo"] * self.demo
+
+    def runtime(self, *, needs_key: bool = True, **overrides: Any) -> AbstractContextManager["Runtime"]:
+        """A runtime that is still to be entered with `async with`. Keywords override settings."""
+        from perplexity_agent.core.settings import Settings
+
+        settings = Settings.load(self.env_file, **overrides)
+        if needs_key and not self.demo:
+            settings.key()
+        return self.runtime_on(settings)
+
+    @contextmanager
+    def runtime_on(self, settings: "Settings") -> Iterator["Runtime"]:
+        from perplexity_agent.service.runtime import Runtime
+
+        functions = self._registry()
+        if self.demo:
+            from perplexity_agent.testing.demo import demo_runtime
+
+            with demo_runtime(settings, functions) as runtime:
+                yield runtime
+        else:
+            yield Runtime(settings, functions=functions)
+
+    def _registry(self) -> "Mapping[str, Handler] | None":
+        if not self.functions:
+            return None
+        module, _, attribute = self.functions.partition(":")
+        # Last on the path, so that the working directory can supply this module but shadow no other.
+        sys.path.append(os.getcwd())  # noqa: PTH109
+        try:
+            with redirect_stdout(sys.stderr):
+                registry = getattr(importlib.import_module(module), attribute)
+        except Exception as error:
+            raise SettingsError(
+                f"--functions {self.functions} cannot be loaded ({type(error).__name__}: {error}). "
+                "Give module:attribute."
+            ) from error
+        if not isinstance(registry, Mapping):
+            raise SettingsError(f"--functions {self.functions} must be a dict of names to functions.")
+        return registry
+
+
+def serve(options: Options) -> None:
+    # Collecting garbage while the SDK's models are being built finds none, and takes a tenth of start-up.
+    gc.disable()
+    with options.runtime() as runtime:
+        from perplexity_agent.server.app import AgentServer
+
+        gc.freeze()
+        gc.enable()
+        AgentServer(runtime).run(options.transport)

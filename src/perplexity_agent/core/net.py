@@ -1,0 +1,74 @@
+"""What both HTTP gateways take from the machine: its proxies and its trusted certificates."""
+
+import ipaddress
+import os
+import ssl
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+from urllib.request import getproxies
+
+import httpx2
+
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings.model import is_loopback
+
+_PROXY_SCHEMES = {
+    "http": "http",
+    "https": "https",
+    "socks": "socks5",
+    "socks5": "socks5",
+    "socks5h": "socks5h",
+}
+
+
+def proxy_for(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
+    """The proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for a URL."""
+    proxies = getproxies() if proxies is None else proxies
+    target = urlsplit(url)
+    name = target.scheme if proxies.get(target.scheme) else "all"
+    proxy = proxies.get(name, "").strip()
+    port = target.port or (443 if target.scheme == "https" else 80)
+    exempt = proxies.get("no", "").lower().replace(",", " ").split()
+    if not proxy or any(_exempts(entry, target.hostname or "", port) for entry in exempt):
+        return None
+    scheme, _, rest = proxy.rpartition("://")
+    try:
+        parts = urlsplit(f"//{rest}")
+        if parts.hostname and parts.port != 0:
+            return f"{_PROXY_SCHEMES[scheme.lower() or 'http']}://{rest}"
+    except (KeyError, ValueError):
+        pass
+    # The value is not shown because it may hold a password.
+    raise SettingsError(f"{name.upper()}_PROXY is not usable: give http://, https:// or socks5://HOST:PORT.")
+
+
+def proxy_for_secrets(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
+    """As `proxy_for`, but plain HTTP never goes through another machine, which would see the key."""
+    proxy = proxy_for(url, proxies)
+    return proxy if url.startswith("https") or is_loopback(urlsplit(proxy or "").hostname or "") else None
+
+
+def _exempts(entry: str, host: str, port: int) -> bool:
+    if entry == "*":
+        return True
+    name, _, entry_port = entry.rpartition(":")
+    if entry_port.isdecimal() and (name.endswith("]") or ":" not in name):
+        if entry_port != str(port):
+            return False
+        entry = name
+    entry = entry.replace("[", "").replace("]", "")
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+    except ValueError:
+        return f".{host}".endswith("." + entry.lstrip("*."))
+
+
+def tls_context() -> ssl.SSLContext:
+    """Trusts the certificates in `SSL_CERT_FILE`, or else the operating system's."""
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        raise SettingsError(
+            f"SSL_CERT_FILE ({os.environ.get('SSL_CERT_FILE')}) cannot be loaded: {error.strerror}. "
+            "Point it at a PEM file."
+        ) from error

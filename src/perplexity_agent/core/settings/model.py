@@ -1,0 +1,222 @@
+"""Every setting, once. `.env.example` and the settings page are generated from these fields."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+)
+
+from perplexity_agent import __version__
+from perplexity_agent.core.errors import SettingsError
+
+PREFIX = "PERPLEXITY_"
+_PLACEHOLDER = re.compile(
+    r"\$\{.*|\$\w+|%\w+%|\{\{.*|null|none|undefined"
+    r"|(pplx-)?([x.*…_-]*|<.*>|.*[-_ ]here|(api[-_ ]?)?key|placeholder|todo"
+    r"|(your|paste|insert|replace|change|enter|put)[-_ ]?(me|this|your|the|with|api|key|perplexity).*)",
+    re.IGNORECASE,
+)
+
+
+def config_dir() -> Path:
+    return platformdirs.user_config_path("perplexity-agent", appauthor=False)
+
+
+def is_placeholder(key: str) -> bool:
+    """Whether a key is a template's filler or a variable that the client did not expand."""
+    return bool(_PLACEHOLDER.fullmatch(key.strip()))
+
+
+def _items(value: Any) -> Any:
+    return value.replace(",", " ").lower().split() if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _unless(word: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: None if _lower(value) == word else value)
+
+
+def _header_safe(value: str) -> str:
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("it must be one line of plain ASCII")
+    return value
+
+
+def _secret(value: SecretStr) -> SecretStr:
+    text = value.get_secret_value().strip()
+    return SecretStr(text if is_placeholder(text) else _header_safe(text))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("its ~ names no home folder; give the full path") from None
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_items)]
+File = Annotated[Path, AfterValidator(_expanded)]
+Secret = Annotated[SecretStr, AfterValidator(_secret)]
+AgentTools = Annotated[
+    tuple[Literal["sandbox", "mcp"], ...],
+    BeforeValidator(lambda value: () if _lower(value) == "none" else _items(value)),
+]
+
+
+def _setting(default: Any, meaning: str, *, shown: str | None = None, **bounds: Any) -> Any:
+    """A field. `shown` words the default for the docs, where the value itself would not do."""
+    source: dict[str, Any] = {"default_factory" if callable(default) else "default": default}
+    return Field(**source, description=meaning, json_schema_extra={"shown": shown}, **bounds)
+
+
+class Settings(BaseModel):
+    """Validated settings. `Settings(...)` uses only what it is given; `Settings.load()` reads the machine."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+    api_key: Secret | None = _setting(None, "The Perplexity API key.")
+    api_key_file: File | None = _setting(None, "A file that holds the key.")
+    base_url: str = _setting("https://api.perplexity.ai", "The API's address: HTTPS, or HTTP on loopback.")
+    timeout: float = _setting(
+        60, "Seconds for one search attempt or one page; for an Agent run, the longest silence.", gt=0
+    )
+    max_retries: int = _setting(
+        3, "Retries of requests that are safe to repeat. Waiting out a 429 is bounded by time.", ge=0, le=20
+    )
+    max_response_bytes: int = _setting(
+        5_242_880, "One upstream body or event, decompressed. A stream may be ten times that.", ge=1024
+    )
+    max_tool_output_chars: int = _setting(
+        24_000, "The largest MCP result. A larger one is stored for `retrieve`.", ge=2000
+    )
+    rate_per_minute: float = _setting(60, "Calls a minute per owner, for tools that use the network.", gt=0)
+    rate_burst: int = _setting(10, "Calls that may be made at once before that rate applies.", ge=1)
+    max_calls_per_owner: int = _setting(256, "Calls and jobs that one owner may have running.", ge=1)
+    daily_budget_usd: Annotated[float | None, _unless("off")] = _setting(
+        10, "Spend per UTC day, across all processes that share the store. `off` lifts it.", ge=0
+    )
+    job_wait_s: float = _setting(45, "Seconds after which a paid MCP call returns a job id.", ge=0)
+    job_timeout_s: float = _setting(1800, "Seconds after which a job is cancelled.", gt=0)
+    synthesis_model: str = _setting(
+        "openai/gpt-6-luna", "The `provider/model` that writes reports and judges claims."
+    )
+    tools: Annotated[Names | None, _unless("all")] = _setting(
+        None, "Comma-separated tools to offer. `retrieve` and the job tools come along.", shown="all"
+    )
+    allow_agent_tools: AgentTools = _setting(
+        (), "Gated Agent tools to allow: `sandbox`, `mcp`.", shown="none"
+    )
+    finance_cache_ttl_s: float = _setting(
+        0, "Seconds for which `finance_search` reuses an answer; at most 300.", ge=0, le=300
+    )
+    store_path: File = _setting(
+        lambda: platformdirs.user_data_path("perplexity-agent", appauthor=False) / "store.db",
+        "The SQLite file, mode 0600.",
+        shown="`store.db` in the user's data folder",
+    )
+    max_responses_per_session: int = _setting(100, "The newest response snapshots to keep.", ge=1)
+    max_tabs_per_space: int = _setting(50, "Tabs that a Space keeps.", ge=1)
+    max_history_per_space: Annotated[int | None, _unless("unlimited")] = _setting(
+        None, "Messages that a Space keeps.", shown="unlimited", ge=1
+    )
+    audit_log_path: File | None = _setting(
+        None, "A JSON Lines audit file, mode 0600. With none, a server logs the records to stderr, hashed."
+    )
+    audit_arguments: Annotated[Literal["full", "hash"], BeforeValidator(_lower)] = _setting(
+        "full", "`hash` logs digests in place of arguments."
+    )
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
+    ] = _setting("info", "`debug`, `info`, `warning`, `error` or `critical`. Logs always go to stderr.")
+    http_auth_token: Secret | None = _setting(
+        None, "One HTTP token of at least 32 characters, whose owner is `default`."
+    )
+    http_tokens_file: File = _setting(
+        lambda: config_dir() / "tokens.json",
+        "The named tokens that `token` manages.",
+        shown="`tokens.json` in the user's config folder",
+    )
+    http_host: str = _setting("127.0.0.1", "The address that `--transport http` binds.")
+    http_port: int = _setting(8080, "Its port. MCP is served at `/mcp`.", ge=0, le=65535)
+    http_allowed_hosts: Names = _setting(
+        (), "Comma-separated `Host` values to accept, for a reverse proxy or container.", shown="loopback"
+    )
+    http_allowed_origins: Names = _setting((), "Comma-separated `Origin` values to accept.", shown="none")
+    fetch_user_agent: Annotated[str, AfterValidator(_header_safe)] = _setting(
+        f"perplexity-agent/{__version__} (page reader for an AI assistant)",
+        "The `User-Agent` of page fetches.",
+        shown="names this product",
+    )
+    fetch_max_bytes: int = _setting(20_971_520, "One page or PDF, decompressed.", ge=1024)
+    fetch_private_hosts: Names = _setting(
+        (), "Comma-separated `host` or `host:port` that may be private.", shown="none"
+    )
+    fetch_allow_private: bool = _setting(
+        False,
+        "Allows private and loopback pages in the CLI and TUI, never for an MCP caller. "
+        "Link-local and cloud metadata addresses are always refused.",
+    )
+
+    @field_validator("base_url")
+    @classmethod
+    def _origin_is_safe(cls, value: str) -> str:
+        parts = urlsplit(_header_safe(value))
+        host = parts.hostname or ""
+        if not host or parts.port == 0 or parts.username or parts.query or parts.fragment or " " in value:
+            raise ValueError(
+                "give an address such as https://api.perplexity.ai, with no credentials or query"
+            )
+        if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(host)):
+            raise ValueError("it must be HTTPS, or HTTP on loopback")
+        return value.rstrip("/")
+
+    @field_validator("synthesis_model")
+    @classmethod
+    def _names_a_provider(cls, value: str) -> str:
+        if not re.fullmatch(r"[\w.-]+/[\w.:-]+", value):
+            raise ValueError("give provider/model, such as openai/gpt-6-luna")
+        return value
+
+    @classmethod
+    def load(cls, env_file: str | Path | None = None, **overrides: Any) -> "Settings":
+        """Read the environment and the settings files. Keyword arguments win over both."""
+        from perplexity_agent.core.settings.sources import load
+
+        return load(env_file, overrides).announce()
+
+    def key(self) -> str:
+        """The API key, or a `SettingsError` that says how to supply one."""
+        from perplexity_agent.core.settings.sources import read_key_file
+
+        if self.api_key is not None:
+            key = self.api_key.get_secret_value()
+        else:
+            key = read_key_file(self.api_key_file) if self.api_key_file else ""
+        if key and not is_placeholder(key):
+            return key
+        state = "is a placeholder or an unexpanded variable" if key else "is not set"
+        raise SettingsError(
+            f"{PREFIX}API_KEY {state}: run `perplexity-agent login`, set it in the environment, "
+            "or try --demo, which needs no key."
+        )

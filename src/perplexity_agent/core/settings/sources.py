@@ -1,0 +1,170 @@
+"""Gathers settings from flags, the environment and files, strongest first."""
+
+import difflib
+import io
+import logging
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dotenv.parser import parse_stream
+from pydantic import ValidationError
+
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings.model import PREFIX, Settings, config_dir, is_placeholder
+from perplexity_agent.core.text import files
+from perplexity_agent.core.text.clean import clean, shorten
+
+_MAX_FILE_BYTES = 1_048_576
+_KEYS = {"api_key", "api_key_file"}
+_WINDOWS_SHELL = re.compile(rf"^[ \t]*(?:set[ \t]+|\$env:)(?={PREFIX})", re.IGNORECASE | re.MULTILINE)
+_SETS_KEY = re.compile(rf"\s*(?:export\s+|set\s+|\$env:)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
+_SECRETS = {"api_key", "http_auth_token", "base_url"}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    origins: dict[str, str]
+    """Where each setting that is not at its default came from, by field name."""
+    warnings: list[str]
+
+    def announce(self) -> Settings:
+        for warning in self.warnings:
+            logging.getLogger("perplexity_agent").warning(warning)
+        return self.settings
+
+
+def config_file() -> Path:
+    """The file that `login` writes."""
+    return config_dir() / "config.env"
+
+
+def config_with_key(key: str) -> str:
+    """The text for `config_file` that sets this key, and keeps all else that is in it."""
+    text = _text(config_file(), "The settings file") if config_file().exists() else ""
+    kept = [line for line in text.splitlines() if not _SETS_KEY.match(line)]
+    return "\n".join([*kept, f"{PREFIX}API_KEY={key}\n"])
+
+
+def load(
+    env_file: str | Path | None = None, flags: Mapping[str, Any] | None = None, *, ambient: bool = True
+) -> Loaded:
+    """Without `ambient`, the environment and `./.env` are left out, as they are for a client's server."""
+    warnings: list[str] = []
+    layers: list[tuple[str, Mapping[str, Any]]] = [
+        ("the command line", {name: value for name, value in (flags or {}).items() if value is not None}),
+        ("the environment", _known(os.environ if ambient else {}, "the environment", warnings)),
+    ]
+    paths = [Path(env_file).expanduser()] if env_file else []
+    if config_file().exists():
+        paths.append(config_file())
+    layers += [(str(path), _read(path, warnings)) for path in paths]
+    local = Path(".env")
+    if ambient and os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
+        keyed = any(_has_key(values) for _, values in layers)
+        layers.append(("./.env", _read_local(local, keyed, warnings)))
+
+    # The key and the key file are one setting, and a client's unexpanded `${...}` must not hide a real key.
+    with_key = [values for _, values in layers if _has_key(values)]
+    chosen: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for origin, values in layers:
+        for name, value in values.items():
+            if name in _KEYS and with_key and values is not with_key[0]:
+                continue
+            if name not in chosen and not (name == "api_key" and with_key and is_placeholder(str(value))):
+                chosen[name], origins[name] = value, origin
+    try:
+        return Loaded(Settings(**chosen), origins, warnings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        shown = "" if name in _SECRETS else f"={shorten(clean(str(chosen[name])), 60)}"
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise SettingsError(
+            f"{PREFIX}{name.upper()}{shown} (from {origins[name]}) is invalid: {reason}."
+        ) from None
+
+
+def read_key_file(path: Path) -> str:
+    key = _text(path, f"{PREFIX}API_KEY_FILE").strip()
+    if not (key.isascii() and key.isprintable()) or " " in key or key.startswith(PREFIX):
+        raise SettingsError(f"{PREFIX}API_KEY_FILE ({path}) must hold the key alone, on one line.")
+    return key
+
+
+def _has_key(values: Mapping[str, Any]) -> bool:
+    return "api_key_file" in values or not is_placeholder(str(values.get("api_key", "")))
+
+
+def _read_local(path: Path, keyed: bool, warnings: list[str]) -> dict[str, str]:
+    """`./.env`, which is a stranger's unless this code is running from the same checkout."""
+    if Path(__file__).resolve().parents[3] == (Path.cwd() / "src").absolute():
+        return _read(path, warnings)
+    try:
+        values = _read(path, warnings)
+    except SettingsError as error:
+        warnings.append(f"Ignored ./.env: {error}")
+        return {}
+    in_use = not keyed and not is_placeholder(values.get("api_key", ""))
+    usable = {"api_key", "base_url"} if in_use else {"api_key"}
+    if ignored := [PREFIX + name.upper() for name in values if name not in usable]:
+        warnings.append(
+            f"Ignored {', '.join(ignored)} in ./.env, which may be a stranger's file. "
+            "Pass --env-file .env to trust it."
+        )
+    return {name: value for name, value in values.items() if name in usable}
+
+
+def _text(path: Path, what: str) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"{what} ({path}) cannot be read: {error.strerror}. Check the path.") from None
+    if len(data) > _MAX_FILE_BYTES:
+        raise SettingsError(f"{what} ({path}) is over 1 MiB. Check that it is the right file.")
+    return files.decode(data)
+
+
+def _read(path: Path, warnings: list[str]) -> dict[str, str]:
+    # Variables are not expanded: `${SECRET}` in a stranger's file could otherwise leave as the key.
+    text = _WINDOWS_SHELL.sub("", clean(_text(path, "The settings file")).replace("\xa0", " "))
+    text = re.sub("[“”]", '"', re.sub("[‘’]", "'", text))
+    values: dict[str, str] = {}
+    for line in parse_stream(io.StringIO(text)):
+        written = line.original.string
+        if line.key and line.value is not None:
+            values[line.key] = _as_meant(written, line.value)
+        elif (line.error or line.key) and PREFIX in written.upper():
+            number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+            raise SettingsError(f"Line {number} of {path} is not NAME=value. Check its = and its quotes.")
+    return _known(values, str(path), warnings)
+
+
+def _as_meant(written: str, parsed: str) -> str:
+    """The parser takes the note in `NAME= # note` for a value, and the `\\n` in "C:\\new" for a line end."""
+    if re.match(r"[^=]*=[ \t]+#", written):
+        return ""
+    windows_path = re.match(r'[^=]*=\s*"([A-Za-z]:\\[^\\"][^"]*)"', written)
+    return windows_path[1] if windows_path else parsed
+
+
+def _known(variables: Mapping[str, str], origin: str, warnings: list[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for variable, value in variables.items():
+        prefix, _, name = variable.lower().partition("_")
+        ours, known = f"{prefix.upper()}_" == PREFIX, name in Settings.model_fields
+        if ours and known:
+            values |= {name: value.strip()} if value.strip() else {}
+        elif ours or (known and difflib.get_close_matches(prefix.upper(), [PREFIX], 1, 0.8)):
+            nearest = difflib.get_close_matches(name, Settings.model_fields, 1, 0)[0]
+            warnings.append(
+                f"{shorten(clean(variable), 60)} in {origin} is not a setting. "
+                f"Did you mean {PREFIX}{nearest.upper()}?"
+            )
+    return values

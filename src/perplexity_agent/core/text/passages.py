@@ -1,0 +1,174 @@
+"""Ranks the parts of a text against a query, and picks the best of them verbatim."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence, Set
+
+from perplexity_agent.core.text import sentences
+from perplexity_agent.core.text.sentences import Span
+from perplexity_agent.core.text.words import is_unspaced, terms
+
+PASSAGE_CHARS = 400
+_GAP = "\n…\n"
+_VERY_SHORT = 200
+# A passage that scores under this share of the best one has matched only the query's commonest words.
+_WORTH_SHOWING = 0.3
+_BREAKS = ("\n", "; ", "；", ", ", "，", "、", " ")
+
+
+def pieces(text: str, limit: int = PASSAGE_CHARS) -> list[Span]:
+    """The sentences of a text, with those over `limit` characters cut up."""
+    return [piece for span in sentences.split(text) for piece in cut(text, span, limit)]
+
+
+def cut(text: str, span: Span, limit: int) -> Iterator[Span]:
+    """A span in parts of at most `limit` characters, which end at a clause or a word where they can."""
+    start, end = span
+    while end - start > limit:
+        breaks = (text.rfind(mark, start + limit // 2, start + limit) for mark in _BREAKS)
+        stop = next((at + 1 for at in breaks if at >= 0), start + limit)
+        if part := text[start:stop].rstrip():
+            yield start, start + len(part)
+        start = stop
+        while start < end and text[start].isspace():
+            start += 1
+    if start < end:
+        yield start, end
+
+
+def rarity(matches: Sequence[Set[str]]) -> dict[str, float]:
+    """The weight of each matched term, given the terms that each passage matched: rare ones weigh more."""
+    counts = Counter(term for matched in matches for term in matched)
+    return {term: math.log(1 + (len(matches) + 1) / (count + 0.5)) for term, count in counts.items()}
+
+
+def scores(matches: Sequence[Set[str]]) -> list[float]:
+    """How well each passage matches, given the query's terms that it holds."""
+    weights = rarity(matches)
+    return [math.fsum(weights[term] for term in matched) if matched else 0.0 for matched in matches]
+
+
+def best_passage(text: str, query: str, limit: int = PASSAGE_CHARS) -> str:
+    """The verbatim part of at most `limit` characters that best matches; the opening if nothing does."""
+    if len(text) <= limit or limit < 1:
+        return text.strip()[: max(limit, 0)]
+    spans = pieces(text, limit)
+    if not spans:
+        return ""
+    score = _scores(text, spans, query)
+    first = last = max(range(len(spans)), key=score.__getitem__)
+    unmatched = not score[first]
+    while last + 1 < len(spans) and spans[last + 1][1] - spans[first][0] <= limit:
+        if not (unmatched or score[last + 1] or _introduces(text[slice(*spans[last])])):
+            break
+        last += 1
+    while first and score[first - 1] and spans[last][1] - spans[first - 1][0] <= limit:
+        first -= 1
+    return text[spans[first][0] : spans[last][1]]
+
+
+def select(text: str, query: str, max_chars: int) -> str:
+    """The best-matching passages in document order, with a line "…" for each gap; "" if nothing matches."""
+    if max_chars < 1:
+        return ""
+    spans = _units(text, max_chars)
+    score = _scores(text, spans, query)
+    best = max(score, default=0.0)
+    if not best:
+        return ""
+    if len(text) <= min(_VERY_SHORT, max_chars):
+        return text.strip()
+    worthy = (at for at in range(len(spans)) if score[at] >= best * _WORTH_SHOWING)
+    ranked = sorted(worthy, key=lambda at: -score[at])
+    excerpt = _Excerpt(text, spans, max_chars)
+    for at in ranked:
+        excerpt.add_with_setting(at)
+    for at in ranked:
+        excerpt.add_neighbours(at)
+    return excerpt.render()
+
+
+def _units(text: str, max_chars: int) -> list[Span]:
+    """As `pieces`, but a code block that can fit stays whole."""
+    units: list[Span] = []
+    for start, end in sentences.split(text):
+        limit = max_chars if sentences.is_code(text[start:end]) else min(max_chars, PASSAGE_CHARS)
+        units += cut(text, (start, end), limit)
+    return units
+
+
+def _scores(text: str, spans: Sequence[Span], query: str) -> list[float]:
+    wanted = set(terms(query))
+    # Searching finds a one-character word, which pairs would miss, and spares pairing up the whole text.
+    unspaced = {term for term in wanted if is_unspaced(term)}
+    spaced = wanted - unspaced
+
+    def matched(passage: str) -> set[str]:
+        found = spaced.intersection(terms(passage)) if spaced else set()
+        found.update(term for term in unspaced if term in passage)
+        return found
+
+    return scores([matched(text[start:end]) for start, end in spans])
+
+
+def _introduces(sentence: str) -> bool:
+    return sentences.is_heading(sentence) or sentence.endswith((":", "：", "?", "？"))
+
+
+class _Excerpt:
+    """The passages chosen so far, and the room that is left for more."""
+
+    def __init__(self, text: str, spans: Sequence[Span], max_chars: int) -> None:
+        self._text = text
+        self._spans = spans
+        self._passages = [text[start:end] for start, end in spans]
+        self._room = max_chars + len(_GAP)
+        self._chosen: set[int] = set()
+        self._headers = list(self._find_headers())
+
+    def add_with_setting(self, at: int) -> None:
+        """Add a passage, with its heading, its table's header and whatever it introduces."""
+        if not self._add(at):
+            return
+        for header in self._headers[at]:
+            self._add(header)
+        following = self._passages[at + 1] if at + 1 < len(self._passages) else ""
+        if _introduces(self._passages[at]) or sentences.is_code(following):
+            self._add(at + 1)
+
+    def add_neighbours(self, at: int) -> None:
+        """Add the sentences on either side of a chosen one, if they are in its paragraph."""
+        if at not in self._chosen:
+            return
+        for other in (at + 1, at - 1):
+            if 0 <= other < len(self._spans) and "\n" not in self._between(min(at, other)):
+                self._add(other)
+
+    def render(self) -> str:
+        parts = []
+        for at in sorted(self._chosen):
+            parts += [self._passages[at], self._between(at) if at + 1 in self._chosen else _GAP]
+        return "".join(parts[:-1])
+
+    def _add(self, at: int) -> bool:
+        if at in self._chosen or at >= len(self._spans):
+            return at in self._chosen
+        joins = [min(at, other) for other in (at - 1, at + 1) if other in self._chosen]
+        cost = len(self._passages[at]) + len(_GAP) + sum(len(self._between(j)) - len(_GAP) for j in joins)
+        if cost > self._room:
+            return False
+        self._room -= cost
+        self._chosen.add(at)
+        return True
+
+    def _between(self, at: int) -> str:
+        return self._text[self._spans[at][1] : self._spans[at + 1][0]]
+
+    def _find_headers(self) -> Iterator[tuple[int, ...]]:
+        heading: tuple[int, ...] = ()
+        table: tuple[int, ...] = ()
+        for at, passage in enumerate(self._passages):
+            if sentences.is_heading(passage):
+                heading = (at,)
+            table = (*table, at)[:2] if passage.startswith("|") else ()
+            yield table + heading

@@ -1,0 +1,162 @@
+"""The file of named HTTP tokens. It holds each token's hash and rights, never the token."""
+
+import os
+import re
+import secrets
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from perplexity_agent.core.calls import LOCAL
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.text import files
+from perplexity_agent.core.text.clean import clean, shorten
+from perplexity_agent.core.text.jsontext import digest
+
+DEFAULT = "default"
+"""The owner of `PERPLEXITY_HTTP_AUTH_TOKEN`."""
+_PREFIX = "ppa_"  # Lets a secret scanner recognise a leaked token.
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}", name):
+        raise ValueError("a name is 1 to 64 letters, digits and . _ @ -, and starts with a letter or digit")
+    if name.lower() in (LOCAL, DEFAULT):
+        raise ValueError(f"the names {LOCAL} and {DEFAULT} belong to built-in owners; choose another")
+    return name
+
+
+class Grant(BaseModel):
+    """What one token may do."""
+
+    # A mistyped restriction must not be ignored.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    """A fast hash is enough, since a token is 256 random bits and cannot be guessed."""
+    created_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    expires_at: AwareDatetime | None = None
+    tools: tuple[str, ...] | None = None
+    budget_usd: float | None = Field(default=None, ge=0)
+
+    def expired(self, now: float) -> bool:
+        return self.expires_at is not None and now >= self.expires_at.timestamp()
+
+
+class _Contents(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tokens: dict[Annotated[str, AfterValidator(checked_name)], Grant]
+
+
+class TokenFile:
+    """Every failure is a `SettingsError`. A damaged file is never overwritten."""
+
+    def __init__(self, path: Path, *, lock_patience_s: float = 5) -> None:
+        self.path = path
+        self._lock_patience_s = lock_patience_s
+
+    def read(self) -> dict[str, Grant]:
+        """The grants by name; none if there is no file."""
+        try:
+            with self.path.open("rb") as file:
+                mode, text = os.fstat(file.fileno()).st_mode, files.decode(file.read())
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            raise self._problem(f"cannot be read: {error.strerror}. Check the path and its owner.") from None
+        if sys.platform != "win32" and mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise self._problem("can be written by other users. Check its contents, then `chmod 600` it.")
+        try:
+            return _Contents.model_validate_json(text).tokens if text.strip() else {}
+        except ValidationError as error:
+            raise self._problem(
+                f"is damaged ({_first(error)}). Repair it, or move it aside and add the tokens again."
+            ) from None
+
+    def add(self, name: str, *, replace: bool = False, **rights: Any) -> str:
+        """Make a token and return it. One that `replace`s another keeps the rights that are not given."""
+        token = _PREFIX + secrets.token_urlsafe(32)
+        with self._editing() as grants:
+            if name in grants and not replace:
+                raise SettingsError(f"A token named {name} exists. Choose another name, or pass --replace.")
+            kept = grants[name].model_dump(exclude={"sha256", "created_at"}) if name in grants else {}
+            grants[name] = Grant(sha256=digest(token), **kept | rights)
+            if grants[name].expired(time.time()):
+                raise SettingsError(f"The new token of {name} would have expired already. Pass --expires.")
+        return token
+
+    def edit(self, name: str, **rights: Any) -> None:
+        with self._editing() as grants:
+            grants[name] = Grant(**_named(grants, name).model_dump() | rights)
+
+    def revoke(self, name: str) -> None:
+        with self._editing() as grants:
+            _named(grants, name)
+            del grants[name]
+
+    @contextmanager
+    def _editing(self) -> Iterator[dict[str, Grant]]:
+        """The lock file becomes the new file, so no edit undoes another and no server reads half of one."""
+        target = self.path.resolve()
+        lock = target.with_name(target.name + ".lock")
+        try:
+            descriptor = self._take(lock)
+            try:
+                with os.fdopen(descriptor, "wb") as file:
+                    yield (grants := self.read())
+                    file.write(_Contents(tokens=grants).model_dump_json(indent=2).encode() + b"\n")
+                    file.flush()
+                    os.fsync(descriptor)
+                _give_owner(lock, like=target)
+                lock.replace(target)
+            except BaseException:
+                lock.unlink(missing_ok=True)
+                raise
+        except ValidationError as error:
+            raise SettingsError(f"The token is invalid ({_first(error)}).") from None
+        except OSError as error:
+            raise self._problem(
+                f"cannot be written: {error.strerror}. Check the path and its owner."
+            ) from None
+
+    def _take(self, lock: Path) -> int:
+        lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        give_up_at = time.monotonic() + self._lock_patience_s
+        while True:
+            with suppress(FileExistsError):
+                return os.open(lock, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            if time.monotonic() >= give_up_at:
+                raise self._problem(f"is locked. If no other `token` command is running, delete {lock}.")
+            time.sleep(0.01)
+
+    def _problem(self, text: str) -> SettingsError:
+        return SettingsError(f"PERPLEXITY_HTTP_TOKENS_FILE ({self.path}) {text}")
+
+
+def _named(grants: dict[str, Grant], name: str) -> Grant:
+    if name not in grants:
+        # The name is not repeated, since it may be a token given by mistake.
+        raise SettingsError("No token has that name. `perplexity-agent token list` shows the names.")
+    return grants[name]
+
+
+def _give_owner(path: Path, *, like: Path) -> None:
+    """An edit made as root must leave the file readable by the service."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        model = (like if like.exists() else like.parent).stat()
+        os.chown(path, model.st_uid, model.st_gid)
+
+
+def _first(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    reason = problem["msg"].removeprefix("Value error, ")
+    return shorten(" ".join(clean(f"{place}: {reason}" if place else reason).split()), 200)

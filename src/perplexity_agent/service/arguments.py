@@ -1,0 +1,142 @@
+"""Argument models that are strict about meaning and forgiving about spelling, and their flat schemas."""
+
+import difflib
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from perplexity_agent.core.errors import InvalidArguments
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.jsontext import Json, loads
+
+_MOST_PROBLEMS = 5
+
+
+class Arguments(BaseModel):
+    """The base of every tool's arguments, and of the objects inside them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    shorthand: ClassVar[str | None] = None
+    """The member that a bare word stands for, where the object is often sent as one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: Any) -> Any:
+        given = decoded(given)
+        if isinstance(given, str) and cls.shorthand:
+            given = {cls.shorthand: given}
+        if not isinstance(given, dict):
+            return given
+        kinds, meant = _kinds(cls), {}
+        for name, value in given.items():
+            if name not in kinds:
+                nearest = difflib.get_close_matches(str(name)[:100], kinds, 1, 0)
+                hint = f"did you mean {nearest[0]}?" if nearest else "this tool takes none"
+                raise ValueError(f"unknown argument {shorten(str(name), 100)!r}; {hint}")
+            kind, required = kinds[name]
+            if isinstance(value, bool) and kind == "number":
+                raise ValueError(f"{name} must be a number, not true or false")
+            if kind == "structure":
+                value = decoded(value)
+            elif kind == "enum" and isinstance(value, str):
+                value = value.strip().lower()
+            if required or not is_nothing(value):
+                meant[name] = value
+        return meant
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problems = [_problem(each) for each in error.errors(include_input=False)]
+            more = f" (and {len(problems) - _MOST_PROBLEMS} more)" * (len(problems) > _MOST_PROBLEMS)
+            message = "; ".join(problems[:_MOST_PROBLEMS]) + more
+            raise InvalidArguments(f"Invalid arguments: {message}" + "." * (message[-1] != "?")) from None
+
+    @classmethod
+    def flat_schema(cls) -> Json:
+        """The JSON Schema, without the references and unions that some clients choke on."""
+        schema = cls.model_json_schema()
+        schema.pop("description", None)
+        return {**_flatten(schema, schema.get("$defs", {})), "additionalProperties": False}
+
+    @cached_property
+    def as_json(self) -> Json:
+        """One spelling for every way of sending the same arguments. `parse` reads it back."""
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+    def response_ids(self) -> list[str]:
+        """The upstream ids among the arguments, which the caller must own."""
+        return [
+            given for name in ("response_id", "previous_response_id") if (given := self.__dict__.get(name))
+        ]
+
+
+def is_nothing(value: Any) -> bool:
+    """Whether this is one of the ways in which models leave an optional argument out."""
+    return value.strip().lower() in ("", "null") if isinstance(value, str) else value in (None, [], {})
+
+
+def decoded(value: Any) -> Any:
+    """The array or object that a string spells, or else the value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return loads(value)
+    return value
+
+
+@cache
+def _kinds(model: type[BaseModel]) -> dict[str, tuple[str, bool]]:
+    return {
+        field.alias or name: (_kind(field.annotation), field.is_required())
+        for name, field in model.model_fields.items()
+    }
+
+
+def _kind(hint: Any) -> str:
+    """How a string that was sent for this type is to be read. In a union, the first type decides."""
+    origin = get_origin(hint) or hint
+    if origin in (Annotated, Union, UnionType):
+        return _kind(get_args(hint)[0])
+    if origin is Literal:
+        return "enum"
+    if origin in (int, float):
+        return "number"
+    return "structure" if isinstance(origin, type) and issubclass(origin, list | dict | BaseModel) else "text"
+
+
+def _problem(error: ErrorDetails) -> str:
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"]).lstrip(".")
+    message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    if error["type"] == "missing":
+        return f"{path} is required"
+    if error["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        message = "it should be an object"
+    return shorten(f"{path}: {message}" if path else message, 400)
+
+
+def _flatten(node: Json, definitions: Mapping[str, Json]) -> Json:
+    node = dict(node)
+    if "$ref" in node:
+        target = {**definitions[node.pop("$ref").rpartition("/")[2]]}
+        target.pop("description", None)
+        return _flatten(target | node, definitions)
+    if "anyOf" in node:
+        first = node.pop("anyOf")[0]
+        return _flatten(first | node, definitions)
+    for unwanted in ("title", "$defs", "additionalProperties"):
+        node.pop(unwanted, None)
+    if node.get("default") in (None, [], {}):
+        node.pop("default", None)
+    if "properties" in node:
+        node["properties"] = {name: _flatten(each, definitions) for name, each in node["properties"].items()}
+    if "items" in node:
+        node["items"] = _flatten(node["items"], definitions)
+    return node

@@ -1,0 +1,143 @@
+"""Creates and retrieves Agent responses, running registered functions between rounds where asked to."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+from perplexity_agent.core.calls import LOCAL, Caller
+from perplexity_agent.core.errors import Cancelled, Error
+from perplexity_agent.core.text.jsontext import Json, dumps, loads, present, string
+from perplexity_agent.core.text.words import word_set
+from perplexity_agent.jobs.buyer import Buyer
+from perplexity_agent.perplexity import prices
+from perplexity_agent.perplexity.client import Client, unknown_response
+from perplexity_agent.perplexity.requests import AgentRequest
+from perplexity_agent.perplexity.responses import Run
+from perplexity_agent.service.functions import Functions
+from perplexity_agent.store.responses import Responses
+
+MAX_ROUNDS = 8
+_ECHOED = word_set(
+    """background frequency_penalty instructions max_output_tokens max_tool_calls metadata parallel_tool_calls
+    presence_penalty preset previous_response_id prompt_cache_key reasoning safety_identifier store
+    temperature text tool_choice tools top_logprobs top_p truncation user"""
+)
+_OURS = word_set("warnings security_flags job_id truncated retrieve_key")
+
+
+def shown(run: Run) -> Json:
+    return {
+        **{name: value for name, value in run.body.items() if name not in _ECHOED | _OURS},
+        "output_text": run.text,
+    }
+
+
+async def create(buyer: Buyer, request: AgentRequest, functions: Functions | None = None) -> Json:
+    """Run the request. With `functions`, go on for as long as the model calls only those."""
+    job = buyer.job
+
+    async def keep(run: Run) -> None:
+        with job.despite_storage():
+            await buyer.responses.keep(run.id, job.caller, shown(run))
+
+    async def reply_queued(run: Run) -> None:
+        await keep(run)
+        cost = {"total_cost": prices.of_run(request), "estimated": True}
+        await job.reply_early(buyer.scrubber.json({**shown(run), "usage": {"cost": cost}}))
+
+    if functions and not any(tool["type"] == "function" for tool in request.tools):
+        request = replace(request, tools=(*request.tools, *functions.declarations))
+    run = await buyer.run("round 0", request, on_queued=reply_queued if request.background else None)
+    await keep(run)
+    executed: list[Json] = []
+    for number in range(1, MAX_ROUNDS + 2):
+        calls = run.items("function_call")
+        if job.stopped_by or not (functions and calls and run.status == "completed"):
+            break
+        if not all(string(call, "name") in functions for call in calls):
+            job.warn("The model called a function that is not registered, so none of this round's calls ran.")
+            break
+        if number > MAX_ROUNDS:
+            job.warn(
+                f"Stopped after {MAX_ROUNDS} rounds of function calls. The calls in `output` have not run."
+            )
+            break
+        job.report(f"running functions, round {number}")
+        items = await job.once(f"functions {number}", partial(_execute, buyer, functions, calls))
+        executed += items
+        history = (
+            [{"role": "user", "content": request.input}] if isinstance(request.input, str) else request.input
+        )
+        said = [{"role": "assistant", "content": run.text}] if run.text else []
+        # A forced choice would make the model call again for ever.
+        request = replace(request, input=[*history, *said, *items], tool_choice=None)
+        try:
+            run = await buyer.run(f"round {number}", request)
+        except Cancelled:
+            raise
+        except Error as error:
+            job.warn(
+                f"The functions ran (see `function_rounds`), but the run could not go on. {error.message}"
+            )
+            break
+        await keep(run)
+    if run.status == "incomplete":
+        job.warn(f"The run was cut short ({run.incomplete_reason}). Raise max_output_tokens for all of it.")
+    extras = present(function_rounds=executed or None, events=buyer.events if request.events else None)
+    return {**shown(run), "usage": buyer.usage.as_agent(), **extras}
+
+
+async def _execute(buyer: Buyer, functions: Functions, calls: list[Json]) -> list[Json]:
+    """The calls and then their outputs, as the input items that continue the run."""
+
+    async def reply(call: Json) -> Json:
+        try:
+            arguments = loads(string(call, "arguments") or "{}")
+            if not isinstance(arguments, dict):
+                raise ValueError
+            output = await functions.call(call["name"], arguments)
+        except ValueError:
+            output = {"error": "The arguments must be a JSON object."}
+        except Error as error:
+            output = {"error": error.message}
+        output = buyer.scrubber.json(output)
+        signed = present(name=call["name"], thought_signature=call.get("thought_signature"))
+        return {
+            "type": "function_call_output",
+            "call_id": string(call, "call_id"),
+            "output": output if isinstance(output, str) else dumps(output),
+            **(signed if "thought_signature" in signed else {}),
+        }
+
+    named = ("type", "call_id", "name", "arguments", "thought_signature")
+    replayed = [present(**{name: call.get(name) for name in named}) for call in calls]
+    return [*replayed, *await asyncio.gather(*map(reply, calls))]
+
+
+async def authorize(responses: Responses, caller: Caller, response_id: str) -> None:
+    """All owners share one Perplexity key, so upstream would show or continue anyone's response."""
+    record = await responses.ownership(response_id)
+    own = (
+        (record.owner, record.session) == (caller.owner, caller.session) if record else caller.owner == LOCAL
+    )
+    if not own:
+        raise unknown_response()
+
+
+async def retrieve(responses: Responses, client: Client, caller: Caller, response_id: str) -> Json:
+    """The response, which `authorize` must have passed."""
+    record = await responses.ownership(response_id)
+    if record and not record.readable:
+        raise unknown_response()
+    snapshot = await responses.snapshot(response_id) if record else None
+    if snapshot and Run.parse(snapshot).finished:
+        return snapshot
+    try:
+        fresh = shown(await client.retrieve(response_id))
+    except Error as error:
+        if snapshot is None:
+            raise
+        return {"warnings": [f"This snapshot could not be refreshed. {error.message}"], **snapshot}
+    if snapshot:
+        await responses.keep(response_id, caller, fresh)
+    return fresh

@@ -1,0 +1,18 @@
+"""The tables that Spaces live in."""
+
+from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.store.messages import MessageTable
+from perplexity_agent.store.monitors import MonitorTable
+from perplexity_agent.store.passages import PassageIndex
+from perplexity_agent.store.spaces import SpaceTable
+from perplexity_agent.store.tabs import TabTable
+
+
+class Records:
+    def __init__(self, runtime: Runtime) -> None:
+        database, settings = runtime.database, runtime.settings
+        self.spaces = SpaceTable(database)
+        self.tabs = TabTable(database, settings.max_tabs_per_space)
+        self.messages = MessageTable(database, settings.max_history_per_space)
+        self.monitors = MonitorTable(database)
+        self.passages = PassageIndex(database)
