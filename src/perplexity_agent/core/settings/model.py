@@ -97,6 +97,9 @@ class Settings(BaseModel):
 
     api_key: Secret | None = _setting(None, "The Perplexity API key.")
     api_key_file: File | None = _setting(None, "A file that holds the key.")
+    start_without_key: bool = _setting(
+        False, "Starts the server with no key. Free tools work, and a later `login` needs no restart."
+    )
     base_url: str = _setting("https://api.perplexity.ai", "The API's address: HTTPS, or HTTP on loopback.")
     timeout: float = _setting(
         60, "Seconds for one search attempt or one page; for an Agent run, the longest silence.", gt=0
@@ -116,10 +119,23 @@ class Settings(BaseModel):
     daily_budget_usd: Annotated[float | None, _unless("off")] = _setting(
         10, "Spend per UTC day, across all processes that share the store. `off` lifts it.", ge=0
     )
+    monthly_budget_usd: Annotated[float | None, _unless("off")] = _setting(
+        None, "Spend per UTC month, counted like the daily budget.", shown="off", ge=0
+    )
     job_wait_s: float = _setting(45, "Seconds after which a paid MCP call returns a job id.", ge=0)
     job_timeout_s: float = _setting(1800, "Seconds after which a job is cancelled.", gt=0)
     synthesis_model: str = _setting(
         "openai/gpt-6-luna", "The `provider/model` that writes reports and judges claims."
+    )
+    checker: Annotated[Literal["lexical", "model"], BeforeValidator(_lower)] = _setting(
+        "lexical", "The checker of calls that name none: `lexical` (free) or `model`."
+    )
+    judge_model: str = _setting("pplx-decider-v1.2", "The Decisions API model behind the `model` checker.")
+    soft_errors: bool = _setting(
+        False, "Leaves `isError` off failures that are not the server's, such as a dead link."
+    )
+    compat: Annotated[Literal["official"] | None, _unless("off")] = _setting(
+        None, "`official` offers the tools of Perplexity's own MCP server in place of ours.", shown="off"
     )
     tools: Annotated[Names | None, _unless("all")] = _setting(
         None, "Comma-separated tools to offer. `retrieve` and the job tools come along.", shown="all"
@@ -135,6 +151,10 @@ class Settings(BaseModel):
         "The SQLite file, mode 0600.",
         shown="`store.db` in the user's data folder",
     )
+    history_days: int = _setting(
+        30, "Days for which searches, answers, reports and audits are kept. 0 keeps nothing.", ge=0, le=36_500
+    )
+    recall: bool = _setting(False, "Offers the `recall` tool, with which any chat can search the history.")
     max_responses_per_session: int = _setting(100, "The newest response snapshots to keep.", ge=1)
     max_tabs_per_space: int = _setting(50, "Tabs that a Space keeps.", ge=1)
     max_history_per_space: Annotated[int | None, _unless("unlimited")] = _setting(
@@ -163,6 +183,13 @@ class Settings(BaseModel):
         (), "Comma-separated `Host` values to accept, for a reverse proxy or container.", shown="loopback"
     )
     http_allowed_origins: Names = _setting((), "Comma-separated `Origin` values to accept.", shown="none")
+    http_public_url: str | None = _setting(None, "The address at which clients reach `/mcp`, for OAuth.")
+    oauth_issuer: str | None = _setting(None, "The identity provider whose access tokens are accepted.")
+    oauth_scope: str = _setting("perplexity", "The scope that an access token must have.")
+    oauth_budget_usd: Annotated[float | None, _unless("off")] = _setting(
+        2, "The daily budget of each person who signs in. `off` lifts it.", ge=0
+    )
+    metrics_token: Secret | None = _setting(None, "The bearer token of `/metrics`, which is off without one.")
     fetch_user_agent: Annotated[str, AfterValidator(_header_safe)] = _setting(
         f"perplexity-agent/{__version__} (page reader for an AI assistant)",
         "The `User-Agent` of page fetches.",
