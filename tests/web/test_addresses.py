@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.web.addresses import Kind, classify
+from perplexity_agent.web.guard import Kind, classify
 
 TABLE = {
     Kind.PUBLIC: """1.1.1.1 9.255.255.255 11.0.0.0 100.63.255.255 100.128.0.0 126.255.255.255 128.0.0.0

@@ -15,8 +15,7 @@ from perplexity_agent.core.errors import Error, NotFound, TooLarge, Unsupported,
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.web import media
-from perplexity_agent.web.addresses import Address
-from perplexity_agent.web.guard import host_of
+from perplexity_agent.web.guard import Address, host_of
 from perplexity_agent.web.page import Download, Redirect
 
 _MAX_ADDRESSES = 4
@@ -64,7 +63,7 @@ class Downloader:
     async def _send(
         self, transport: httpx2.AsyncHTTPTransport, url: httpx2.URL, addresses: Sequence[Address]
     ) -> httpx2.Response:
-        """Try the addresses in turn, with the name in `Host` and TLS. With none, a proxy gets the name."""
+        """Try each address in turn, naming the host in `Host` and TLS. A proxy is given the name instead."""
 
         async def attempt(target: httpx2.URL, patience: float | None = None) -> httpx2.Response:
             request = httpx2.Request(
@@ -104,14 +103,14 @@ class Downloader:
                         f"The page is over {self._max_bytes:,} bytes. "
                         "Try a smaller one, or raise PERPLEXITY_FETCH_MAX_BYTES."
                     )
-                # One network read can decompress to many chunks with no pause between them.
+                # Let other tasks run, since one network read can decompress to many chunks.
                 await asyncio.sleep(0)
         content_type = content_type or media.identify(label, bytes(body))
         return Download(str(url), content_type, response.charset_encoding, bytes(body))
 
 
 def _alternate(addresses: Sequence[Address]) -> list[Address]:
-    """IPv4 and IPv6 by turns, so that a network with one of them broken costs one attempt."""
+    """Alternate IPv4 and IPv6, so that only one attempt is lost where one of the two is broken."""
     first = [address for address in addresses if address.version == addresses[0].version]
     second = [address for address in addresses if address.version != addresses[0].version]
     return [address for address in chain(*zip_longest(first, second)) if address][:_MAX_ADDRESSES]

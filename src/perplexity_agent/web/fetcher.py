@@ -15,8 +15,6 @@ from perplexity_agent.web.guard import Guard, Resolver, host_of, parse, system_r
 from perplexity_agent.web.page import Page, Redirect
 from perplexity_agent.web.workers import Workers
 
-__all__ = ["Fetcher", "Resolver"]
-
 _MAX_REDIRECTS = 5
 _PER_HOST = 4
 _OVERALL = 24

@@ -4,14 +4,15 @@ import asyncio
 import re
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from ipaddress import ip_address
+from enum import StrEnum
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx2
 
 from perplexity_agent.core.errors import Blocked, InvalidArguments, NotFound
 from perplexity_agent.core.text.clean import clean, shorten
-from perplexity_agent.web.addresses import Address, Kind, classify
 
+Address = IPv4Address | IPv6Address
 Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
 """Gives the addresses of a host and port, or raises `OSError` for an unknown name."""
 
@@ -22,6 +23,58 @@ _NUMBER = re.compile(r"\d+|0x[0-9a-f]*")
 _OCTAL = re.compile(r"//(?=(?:[0-9]+\.){0,3}0[0-9])((?:[0-9]{1,12}\.){3}[0-9]{1,12})(?![\w.])")
 _METADATA_NAMES = {"metadata", "metadata.google.internal", "metadata.goog", "instance-data"}
 _PRIVATE_SUFFIXES = (".localhost", ".localdomain", ".local", ".internal", ".lan", ".home.arpa")
+
+
+class Kind(StrEnum):
+    PUBLIC = "public"
+    LOOPBACK = "loopback"
+    PRIVATE = "private"
+    CGNAT = "carrier-grade NAT"
+    LINK_LOCAL = "link-local"
+    METADATA = "cloud metadata"
+    MULTICAST = "multicast"
+    RESERVED = "reserved"
+
+    @property
+    def can_be_allowed(self) -> bool:
+        return self in (Kind.LOOPBACK, Kind.PRIVATE, Kind.CGNAT)
+
+
+# The first match wins. `ipaddress.is_global` is not used because it passes addresses that are not public.
+_RANGES = [
+    (ip_network(network), kind)
+    for kind, networks in (
+        (
+            Kind.METADATA,
+            "169.254.169.254 169.254.170.2 100.100.100.200 168.63.129.16 192.0.0.192 "
+            "fd00:ec2::/32 fd20:ce::254 fd00:c1::a9fe:a9fe fd00:a9fe:a9fe::1 fd00:42::42",
+        ),
+        (Kind.LOOPBACK, "127.0.0.0/8 ::1"),
+        (Kind.LINK_LOCAL, "169.254.0.0/16 fe80::/10"),
+        (Kind.PRIVATE, "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 198.18.0.0/15 fc00::/7 fec0::/10"),
+        (Kind.CGNAT, "100.64.0.0/10"),
+        (Kind.MULTICAST, "224.0.0.0/4 ff00::/8"),
+        (
+            Kind.RESERVED,
+            "0.0.0.0/8 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 "
+            "2001::/23 2001:db8::/32 2002::/16 3ffe::/16 3fff::/20",
+        ),
+        (Kind.PUBLIC, "0.0.0.0/0 2000::/3"),
+    )
+    for network in networks.split()
+]
+_TRANSLATED = (ip_network("::ffff:0:0/96"), ip_network("64:ff9b::/96"))
+_ISATAP = (b"\x00\x00\x5e\xfe", b"\x02\x00\x5e\xfe")
+
+
+def classify(address: Address) -> Kind:
+    """IPv4-mapped and NAT64 addresses count as the IPv4 address that they reach; tunnels are reserved."""
+    if isinstance(address, IPv6Address):
+        if any(address in network for network in _TRANSLATED):
+            return classify(IPv4Address(address.packed[12:]))
+        if address.packed[8:12] in _ISATAP:
+            return Kind.RESERVED
+    return next((kind for network, kind in _RANGES if address in network), Kind.RESERVED)
 
 
 async def system_resolver(host: str, port: int) -> Sequence[str]:
@@ -70,7 +123,10 @@ class Guard:
         self._private_hosts = set(private_hosts)
 
     async def check(self, url: httpx2.URL, *, allow_private: bool, proxied: bool) -> list[Address]:
-        """The host's addresses, every one of them allowed; none if only a proxy can resolve it."""
+        """Return the host's addresses, or raise `Blocked` if any is refused.
+
+        The list is empty when the name does not resolve here and is left to the proxy.
+        """
         host, port = host_of(url), port_of(url)
         bracketed = f"[{host}]" if ":" in host else host
         origin = f"{bracketed}:{port}"
@@ -113,7 +169,7 @@ def _literal(host: str) -> Address | None:
 
 
 def _disguised(host: str) -> Blocked:
-    # Resolvers and proxies disagree about 0177.1 or 2130706433, so none of them is asked.
+    # Resolvers and proxies disagree about 0177.1 or 2130706433, so such spellings are refused.
     return Blocked(f"{host} is an IP address in an unusual spelling. Give a host name or four plain numbers.")
 
 

@@ -89,7 +89,7 @@ def select(text: str, query: str, max_chars: int) -> str:
 
 
 def _units(text: str, max_chars: int) -> list[Span]:
-    """As `pieces`, but a code block that can fit stays whole."""
+    """The sentences of a text, with long ones cut up. A code block stays whole if it fits."""
     units: list[Span] = []
     for start, end in sentences.split(text):
         limit = max_chars if sentences.is_code(text[start:end]) else min(max_chars, PASSAGE_CHARS)
@@ -99,7 +99,7 @@ def _units(text: str, max_chars: int) -> list[Span]:
 
 def _scores(text: str, spans: Sequence[Span], query: str) -> list[float]:
     wanted = set(terms(query))
-    # Searching finds a one-character word, which pairs would miss, and spares pairing up the whole text.
+    # Terms in scripts without spaces are found as substrings, which is faster and finds single characters.
     unspaced = {term for term in wanted if is_unspaced(term)}
     spaced = wanted - unspaced
 

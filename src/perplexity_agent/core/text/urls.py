@@ -42,7 +42,10 @@ def find_urls(text: str) -> list[str]:
 def _without_punctuation(url: str) -> str:
     depth = 0
     for index, character in enumerate(url):
-        depth += (character == "(") - (character == ")")
+        if character == "(":
+            depth += 1
+        elif character == ")":
+            depth -= 1
         if depth < 0:
             url = url[:index]
             break
