@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from perplexity_agent.core.errors import Unsupported
 from perplexity_agent.web import media
-from perplexity_agent.web.extraction import charset, pdf
+from perplexity_agent.web.extraction import pdf
 from perplexity_agent.web.extraction.reader import read
 from perplexity_agent.web.page import Download
 
@@ -73,6 +73,7 @@ def test_identifies(label, head, expected):
         ("image/svg+xml", b"<svg>"),
         ("text/event-stream", b"x"),
         ("", b"PK\x03\x04"),
+        ("text/plain", "notes".encode("utf-32")),
     ],
 )
 def test_refuses(label, head):
@@ -87,8 +88,7 @@ def test_charset_in_the_header_a_meta_tag_or_nowhere(codec, label, text):
     assert page(body, label=label).text == text
     assert page(meta + body).text == text
     assert page(body).text == text
-    assert page(meta + body, label="utf-8").text == text
-    assert page(meta + body, label="iso-8859-1").text == text
+    assert "garbled" in page(body, label="utf-8").warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,6 @@ def test_charset_in_the_header_a_meta_tag_or_nowhere(codec, label, text):
         ("utf-8-sig", "gbk"),
         ("utf-16", "utf-8"),
         ("utf-16-be", "utf-16be"),
-        ("utf-8", "latin1"),
         ("utf-8", "utf-7"),
     ],
 )
@@ -111,12 +110,12 @@ def test_utf_16_with_few_zeros_goes_by_its_label():
 
 
 def test_one_bad_byte_does_not_change_the_charset():
-    assert page("<p>déjà très éloigné".encode() + b"\xff").text == "déjà très éloigné\ufffd"
+    assert page("<p>déjà très éloigné".encode() + b"\xff", label="utf-8").text == "déjà très éloigné\ufffd"
 
 
-@given(st.binary(), st.none() | st.text(max_size=8) | st.sampled_from(["hex", "idna", "utf-16", "gbk"]))
+@given(st.binary(), st.none() | st.text(max_size=8) | st.sampled_from(["hex", "idna", "gbk"]))
 def test_any_bytes_decode(body, label):
-    assert "hello" in charset.decode(b"hello world, hello again. " * 40 + body, label, markup=True)
+    assert "hello" in page(b"hello world, hello again. " * 40 + body, "text/plain", label).text
 
 
 def test_pdf():

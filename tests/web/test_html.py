@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from perplexity_agent.core.errors import TooLarge
 from perplexity_agent.core.text.clean import clean
-from perplexity_agent.web.extraction import html, nesting, styles
+from perplexity_agent.web.extraction import html
 from perplexity_agent.web.extraction.reader import read
 from perplexity_agent.web.page import Download
 from tests.support.shared import ROOT, shared
@@ -60,7 +60,7 @@ def test_title_and_base():
 
 
 INVISIBLE = (
-    *("display:none", "DISPLAY : None !important;display:block", r"dis/**/play:n\6f ne", "visibility:hidden"),
+    *("display:none", "DISPLAY : None !important;display:block", r"display/**/:n\6f ne", "visibility:hidden"),
     *("opacity:0", "opacity:.01", "color:transparent", "color:rgba(0,0,0,0)", "color:#fff;background:#fff"),
     *("font-size:0", "font:0/0 a", "width:0;height:0", "max-height:0;overflow:hidden", "transform:scale(0)"),
     *("position:absolute;left:-9999px", "text-indent:-999em", "top:-100vh", "transform:translateX(-5000px)"),
@@ -82,6 +82,7 @@ INVISIBLE = (
         "<style>@import 'x;y'; @media screen { article p.a { opacity: 0 } }</style><p class=a>SECRET</p>",
         "<style>.a{display:none!important}</style><p class=a style=display:block>SECRET</p>",
         "<style>.a{width:0}.b{height:0</style><p class='a b'>SECRET</p>",
+        "<style>.x{top:0}.y{content:'}'}.z{top:0}.a{display:none}</style><p class=a>SECRET</p>",
         "<div style=font-size:0>SECRET<b style=font-size:9px></b></div>",
     ],
 )
@@ -164,7 +165,7 @@ def test_flattening_does_not_reveal_hidden_text():
     source = "<script>'<p>'</script>" + "<div>" * 20_000 + "<div hidden>SECRET</div>shown" + "</div>" * 20_000
     assert page(source).text == "shown"
     with pytest.raises(TooLarge, match="nests"):
-        nesting.flatten("<div hidden>" * 20_000)
+        html.flatten("<div hidden>" * 20_000)
 
 
 TAGS = (
@@ -183,15 +184,13 @@ def test_any_markup_gives_clean_text(source):
 
 @given(st.lists(st.sampled_from([*"{};:'\"\\!.a ", "/*", "*/", "@media", "top:-9", "\\6e"])).map("".join))
 def test_any_style_sheet_parses(sheet):
-    [first, *others] = styles.rules(".a{display:none}" + sheet)
-    assert first == (".a", {"display": "none"})
-    assert not any(styles.is_invisible(style) and "top" not in style for _, style in others)
+    assert page(f"<style>.b{{display:none}}{sheet}</style><p class=b>hidden<p class=c>shown").text == "shown"
 
 
 @given(st.lists(MARKUP | st.just("word"), max_size=30).map("".join))
 def test_flattening_leaves_a_large_shallow_page_alone(markup):
     source = markup + "<br>" * 12_000
-    assert nesting.flatten(source) == source
+    assert html.flatten(source) == source
 
 
 def test_saved_pages():

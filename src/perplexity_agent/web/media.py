@@ -33,20 +33,18 @@ def identify(label: str, head: bytes) -> str:
         return HTML[0] if looks_like_html else PDF
     if declared not in _UNLABELLED and not _TEXT.fullmatch(declared):
         raise _unreadable(shorten(clean(declared), 80))
-    if _is_binary(head):
-        raise _unreadable("binary data")
+    # UTF-16 is full of zeros, so it would pass for binary data.
+    is_utf_16 = "utf-16" in label.lower() or (head[:2] in (b"\xff\xfe", b"\xfe\xff") and head[2:4] != b"\0\0")
+    if not is_utf_16 and _is_binary(head):
+        raise _unreadable("binary data (or text in UTF-32, or in UTF-16 with no byte order mark)")
     if declared in _UNLABELLED:
         return HTML[0] if looks_like_html else "text/plain"
     return declared
 
 
 def _is_binary(head: bytes) -> bool:
-    if head.startswith(_ARCHIVES_AND_IMAGES):
-        return True
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")) or abs(even - odd) > len(head) // 8:
-        return False  # UTF-16 and UTF-32 are full of zeros.
-    return len(head) - len(head.translate(None, _CONTROLS)) > 2 + len(head) // 25
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    return head.startswith(_ARCHIVES_AND_IMAGES) or controls > 2 + len(head) // 25
 
 
 def _unreadable(what: str) -> Unsupported:

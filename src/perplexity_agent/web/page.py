@@ -1,6 +1,6 @@
 """The values that pass from the network to a worker, and from there to the caller."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from perplexity_agent.core.text.injection import Finding
 
@@ -18,6 +18,16 @@ class Download:
 @dataclass(frozen=True)
 class Redirect:
     location: str
+
+
+@dataclass(frozen=True)
+class Document:
+    """What the reader of one format returns. `unseen` is further text to scan for injections."""
+
+    text: str
+    title: str = ""
+    unseen: str = ""
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

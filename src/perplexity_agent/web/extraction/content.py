@@ -5,44 +5,57 @@ way. So its choice is only a vote, and the page's own elements are what is kept.
 """
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from itertools import takewhile
 
 import trafilatura
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from perplexity_agent.web.extraction import chrome, threads
+from perplexity_agent.web.extraction import chrome
 from perplexity_agent.web.extraction.hidden import is_panel
-from perplexity_agent.web.extraction.outline import HEADINGS, Box, outline
+from perplexity_agent.web.extraction.outline import HEADINGS, VERBATIM, Box, outline, vocabulary
 
 # Beyond this trafilatura's time outgrows the page, and the furniture is a tiny share of the text anyway.
 _MAX_VOTE_CHARS = 1_000_000
 _MAX_VOTE_TAGS = 40_000
-# Its fallback extractors double its time, and help mostly where there is little text.
+# trafilatura's fallback extractors double its time, and help mostly where there is little text.
 _THOROUGH_VOTE_CHARS = 5000
 _BRIEF_CHARS = 500
 _SHORT_ARTICLE_CHARS = 1500
 _LONG_ARTICLE_CHARS = 3000
 _WORD = re.compile(r"\w+")
 _NOT_CONTAINERS = (*HEADINGS, "p", "pre", "blockquote", "ul", "ol", "li", "table", "tbody", "tr")
+_THREAD_URL = re.compile(
+    r"forums?[/.]|[/.](?:community|discuss|discussions?|threads?|topic|t|questions|comments|issues)[/.]"
+    r"|showthread|viewtopic"
+)
+_THREAD_SCHEMA = re.compile(r"""["/](?:DiscussionForumPosting|QAPage)["']""")
+_POST = vocabulary("post comment message answer reply")
+_COMMENTS = vocabulary("comments? commentlist disqus respond")
+_PROFILE = vocabulary(
+    "user-?(?:title|banner|rank) extras? stats badges? rank reputation flair votes? voting actions? controls "
+    "notices? announcements?"
+)
+_AUTHOR = vocabulary("name username author")
+_LABEL_CHARS = 40
 
 
 def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
-    """Prunes `tree`, which was parsed from `source`."""
+    """Remove all but the content from `tree`, which was parsed from `source`, and return its element."""
     assert tree.body
     chrome.remove_frame(tree.body)
     page = outline(tree.body)
     landmarks = [box for box in page.walk() if box.tag in ("main", "h1") or box.role == "main"][:20]
     spine = {box for landmark in landmarks for box in landmark.lineage()}
-    is_thread = threads.is_thread(page, url, source)
+    is_thread = _is_thread(page, url, source)
     page.choose(_vote(tree, with_comments=is_thread, fast=page.plain > _THOROUGH_VOTE_CHARS))
     is_thread = is_thread or _keep_or_drop_comments(page, spine)
     chrome.remove_extras(page)
 
     if is_thread:
         root = _best(page, unchosen_weight=0.75, link_weight=-1)
-        threads.tidy(root)
+        _tidy_thread(root)
         return root.node
     root = _main(page, landmarks)
     if root.chars > _BRIEF_CHARS and _is_article(page, root, tree):
@@ -79,8 +92,8 @@ def _triples(words: list[str]) -> "zip[tuple[str, str, str]]":
 
 
 def _keep_or_drop_comments(page: Box, spine: set[Box]) -> bool:
-    """Whether the comments were kept, because there is little else."""
-    comments = threads.comment_sections(page, spine)
+    """Remove the readers' comments unless the page has little else. Return whether they were kept."""
+    comments = _comment_sections(page, spine)
     article = page.chosen - sum(box.chosen for box in comments)
     if article < _SHORT_ARTICLE_CHARS and sum(box.plain for box in comments) > max(
         10 * article, _BRIEF_CHARS
@@ -97,13 +110,13 @@ def _main(page: Box, landmarks: list[Box]) -> Box:
 
 
 def _is_article(page: Box, main: Box, tree: LexborHTMLParser) -> bool:
-    """If not, it is a listing, a shop or a landing page, where all of the main element is content."""
+    """Whether the page is mainly prose. On a listing or in a shop, all of the main element is content."""
     declared = tree.css_first("meta[property='og:type'][content=article]") is not None
     return page.chosen >= min(main.chars / 3, _BRIEF_CHARS if declared else _LONG_ARTICLE_CHARS)
 
 
 def _best(page: Box, *, unchosen_weight: float, link_weight: float) -> Box:
-    """The container with the most chosen text, where other text counts for or against it by its weight."""
+    """The container with the highest score: its chosen text, plus its other text and links by weight."""
 
     def score(box: Box) -> float:
         rest = box.chars - box.chosen
@@ -139,7 +152,7 @@ def _is_aside(box: Box) -> bool:
 
 
 def _trim_edges(article: Box, spine: set[Box]) -> None:
-    """Drop a long run of unchosen labels before the article or after it. A few could be part of it."""
+    """Drop a long run of short labels at either end of the article. A short run may belong to it."""
     blocks = [box for box in article.walk(sparing=("pre", "table")) if box.paragraph or box.tag == "table"]
     for edge in (blocks, blocks[::-1]):
         run = takewhile(lambda box: not (box.chosen or box.structured or box.chars > 150), edge)
@@ -151,7 +164,7 @@ def _trim_edges(article: Box, spine: set[Box]) -> None:
 
 
 def _drop_repeats(root: Box) -> None:
-    """Pages repeat a paragraph for each screen size. Reference pages, which have code or tables, mean it."""
+    """Drop copies of a paragraph made for other screen sizes. Pages with code or tables keep theirs."""
     recent: deque[str] = deque(maxlen=3)
     for box in () if root.structured else root.walk():
         if box.tag != "li" and 30 < box.chars <= len(box.paragraph):
@@ -159,3 +172,45 @@ def _drop_repeats(root: Box) -> None:
                 box.remove()
             else:
                 recent.append(box.paragraph)
+
+
+def _is_thread(page: Box, url: str, source: str) -> bool:
+    """Whether the address or the schema suggests a discussion, and several posts share their markup."""
+    if not (_THREAD_URL.search(url) or _THREAD_SCHEMA.search(source)):
+        return False
+    markups = Counter(
+        (box.tag, *box.node.attrs.sget("class").split()[:1])
+        for box in page.walk(sparing=VERBATIM)
+        if box.plain > _LABEL_CHARS and (box.tag == "article" or box.is_named(_POST))
+    )
+    return any(count > 1 for count in markups.values())
+
+
+def _comment_sections(page: Box, spine: set[Box]) -> list[Box]:
+    found: list[Box] = []
+    for box in page.walk(sparing=VERBATIM):
+        is_section = box.tag in ("div", "section", "article", "ul", "ol", "li") and box not in spine
+        if is_section and box.is_named(_COMMENTS) and not (found and found[-1] in box.lineage()):
+            found.append(box)
+    return found
+
+
+def _tidy_thread(thread: Box) -> None:
+    """Keep who wrote what and when; drop the ranks, counts and labels that come with every post."""
+    for box in thread.walk(sparing=(*VERBATIM, "p")):
+        if box.plain < 300 and box.is_named(_PROFILE):
+            box.remove()
+    labels = {
+        box: re.sub(r"\d+", "0", box.paragraph)
+        for box in thread.walk(sparing=(*VERBATIM, "table"))
+        if box.paragraph and box.chars < _LABEL_CHARS and box.tag not in ("p", "pre") and not box.linked
+    }
+    counts = Counter(labels.values())
+    for box, label in labels.items():
+        if (
+            counts[label] > 2
+            and box.is_present
+            and not box.is_named(_AUTHOR)
+            and not box.node.css_first("time")
+        ):
+            box.remove()

@@ -1,22 +1,18 @@
 """Removes what a reader cannot see. Tabs and collapsed sections stay, since a reader can open them."""
 
 import re
-from collections import defaultdict
-from contextlib import suppress
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from perplexity_agent.web.extraction import styles
 from perplexity_agent.web.extraction.styles import Style
 
-# Anything but a lone class or id costs a pass over the page.
-_MAX_COMPOUND_SELECTORS = 200
-_NAME = re.compile(r"[.#](?:[\w-]|\\.)+")
-_RELEVANT = re.compile(
-    r"display|(?:content-)?visibility|opacity|font(?:-size)?|(?:max-)?(?:width|height)|overflow.*|clip.*"
-    r"|left|top|right|bottom|margin-(?:left|top)|padding-(?:top|bottom)|text-indent|transform|animation.*"
-    r"|color|.*background(?:-color|-clip)?"
-)
+_LENGTH = re.compile(r"(-?(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12}))([a-z%]{0,4})")
+_PIXELS = {"em": 16, "rem": 16, "pt": 4 / 3, "in": 96, "cm": 38, "mm": 3.8, "vw": 12, "vh": 12}
+_OFF_SCREEN_PX = 900
+_OFFSETS = ("left", "top", "right", "bottom", "margin-left", "margin-top", "text-indent")
+_TRANSPARENT = re.compile(r"transparent|#[0-9a-f]{3}0|#[0-9a-f]{6}00|(?:rgb|hsl)a\(.{0,40}[,/] ?0(?:\.0+)?\)")
+_CLIPPED = re.compile(r"rect\((?:[01](?:px)?[ ,]{0,2}){4}\)|inset\((?:50|100)%\)|circle\(0(?:px|%)?\)")
 _PANEL = re.compile(
     r"(?<![a-z])(?:tabs?[-_]{0,2}(?:pane|content|item|body)|tabbed|accordion|collaps|spoiler|faq"
     r"|expandable|(?:read|show)-?more|toggle-?content)"
@@ -25,22 +21,18 @@ _CONTROLS = ("aria-controls", "data-target", "data-bs-target")
 
 
 def remove_hidden(tree: LexborHTMLParser) -> int:
-    """Returns how many characters of text went."""
-    computed = _computed_styles(tree)
+    """Remove the invisible elements, and return how many characters of text they held."""
+    computed = styles.computed(tree)
     opened = _opened_by_controls(tree)
     resized = _ancestors(
-        [
-            node
-            for node, style in computed.values()
-            if "font-size" in style and not styles.has_tiny_font(style)
-        ]
+        [node for node, style in computed if "font-size" in style and not _has_tiny_font(style)]
     )
     invisible = tree.css("[hidden], dialog:not([open])")
     doomed = []
-    for node, style in computed.values():
-        if styles.is_invisible(style):
+    for node, style in computed:
+        if _is_invisible(style):
             invisible.append(node)
-        elif styles.has_tiny_font(style):
+        elif _has_tiny_font(style):
             # Layouts zero the font to close the gaps between children, which then set their own.
             own_text = [child for child in node.iter(include_text=True) if child.is_text_node]
             doomed += own_text if node.mem_id in resized else [node]
@@ -55,56 +47,6 @@ def remove_hidden(tree: LexborHTMLParser) -> int:
         if node.tag not in ("html", "body"):
             node.decompose(recursive=False)
     return before - len(tree.text(strip=True)) if doomed else 0
-
-
-def _computed_styles(tree: LexborHTMLParser) -> dict[int, tuple[LexborNode, Style]]:
-    computed: dict[int, tuple[LexborNode, Style]] = {}
-
-    def apply(node: LexborNode, style: Style) -> None:
-        styles.cascade(computed.setdefault(node.mem_id, (node, {}))[1], style)
-
-    if sheet := _sheet(tree):
-        named = _by_name(tree)
-        budget = _MAX_COMPOUND_SELECTORS
-        for selector in sorted(sheet, key=lambda selector: (selector.count("#"), selector.count("."))):
-            names = [name.replace("\\", "") for name in _NAME.findall(selector)]
-            nodes = []
-            if _NAME.fullmatch(selector):
-                nodes = named.get(names[0], [])
-            elif names and budget and all(name in named for name in names):
-                budget -= 1
-                with suppress(SelectolaxError):
-                    nodes = tree.css(selector)
-            for node in nodes:
-                apply(node, sheet[selector])
-    for node in tree.css("[style]"):
-        apply(node, styles.declarations(node.attrs.sget("style")))
-    return computed
-
-
-def _sheet(tree: LexborHTMLParser) -> dict[str, Style]:
-    """The relevant properties of each selector, in the order of its last rule."""
-    sheet: dict[str, Style] = {}
-    for element in tree.css("style:not(noscript style)"):
-        if not styles.applies(f"@media {element.attrs.sget('media')}"):
-            continue
-        for selectors, style in styles.rules(element.text()):
-            relevant = {name: value for name, value in style.items() if _RELEVANT.fullmatch(name)}
-            for selector in map(str.strip, selectors.split(",") if relevant else ()):
-                if ":" not in selector.replace("\\:", ""):
-                    sheet[selector] = sheet.pop(selector, {})
-                    styles.cascade(sheet[selector], relevant)
-    return sheet
-
-
-def _by_name(tree: LexborHTMLParser) -> dict[str, list[LexborNode]]:
-    named = defaultdict(list)
-    for node in tree.css("[class]"):
-        for name in set(node.attrs.sget("class").split()):
-            named[f".{name}"].append(node)
-    for node in tree.css("[id]"):
-        named[f"#{node.id}"].append(node)
-    return named
 
 
 def _opened_by_controls(tree: LexborHTMLParser) -> set[str]:
@@ -141,3 +83,65 @@ def _ancestors(nodes: list[LexborNode]) -> set[int]:
             found.add(parent.mem_id)
             parent = parent.parent
     return found
+
+
+def _is_invisible(style: Style) -> bool:
+    return (
+        style.get("display") == "none"
+        or style.get("visibility") in ("hidden", "collapse")
+        or style.get("content-visibility") == "hidden"
+        or _is_faded(style)
+        or _is_shrunk(style)
+        or _is_off_screen(style)
+    )
+
+
+def _has_tiny_font(style: Style) -> bool:
+    size = _pixels(style.get("font-size") or style.get("font", "").partition("/")[0].partition(" ")[0])
+    return size is not None and 0 <= size <= 1.5
+
+
+def _is_faded(style: Style) -> bool:
+    opacity = _pixels(style.get("opacity", ""))
+    # Sections that slide in on scrolling start out transparent.
+    animated = "animation" in style or "animation-name" in style or "translate" in style.get("transform", "")
+    colour = style.get("color", "")
+    gradient = "text" in (style.get("background-clip"), style.get("-webkit-background-clip"))
+    return (
+        (opacity is not None and opacity < 0.05 and not animated)
+        or (bool(_TRANSPARENT.fullmatch(colour)) and not gradient)
+        or (
+            colour not in ("", "inherit", "initial", "unset")
+            and colour == style.get("background-color", style.get("background"))
+        )
+    )
+
+
+def _is_shrunk(style: Style) -> bool:
+    def is_flat(side: str) -> bool:
+        sizes = (style.get(name, "") for name in (side, f"max-{side}"))
+        return any((size := _pixels(value)) is not None and size <= 1 for value in sizes)
+
+    narrow = is_flat("width")
+    # Padding gives a box of no height its aspect ratio.
+    low = is_flat("height") and not any("%" in style.get(f"padding-{end}", "") for end in ("top", "bottom"))
+    cut = any(style.get(f"overflow{axis}") in ("hidden", "clip") for axis in ("", "-x", "-y"))
+    return (
+        (narrow and low)
+        or ((narrow or low) and cut)
+        or any(_CLIPPED.fullmatch(style.get(name, "")) for name in ("clip", "clip-path"))
+        or bool(re.search(r"scale[xy]?\(0(?:\.0)?[,)]", style.get("transform", "")))
+    )
+
+
+def _is_off_screen(style: Style) -> bool:
+    shifts = [style.get(name, "") for name in _OFFSETS]
+    if "translate" in (transform := style.get("transform", "")):
+        shifts += re.split(r"[(), ]", transform)
+    offsets = [_pixels(shift) or 0 for shift in shifts]
+    return min(offsets) <= -_OFF_SCREEN_PX or offsets[0] >= 10 * _OFF_SCREEN_PX
+
+
+def _pixels(value: str) -> float | None:
+    length = _LENGTH.fullmatch(value)
+    return float(length[1]) * _PIXELS.get(length[2], 1) if length else None

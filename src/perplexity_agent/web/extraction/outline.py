@@ -106,7 +106,8 @@ def outline(body: LexborNode) -> Box:
         elif text := node.text_content:
             size = _size(text)
             parent.chars += size
-            parent.linked += size * in_link
+            if in_link:
+                parent.linked += size
             paragraphs.setdefault(block, []).append(text)
     for block, pieces in paragraphs.items():
         block.paragraph = " ".join("".join(pieces).split())

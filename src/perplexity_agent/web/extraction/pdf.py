@@ -7,7 +7,7 @@ import pypdfium2
 import pypdfium2.raw
 
 from perplexity_agent.core.errors import Unsupported
-from perplexity_agent.web.extraction.document import Document
+from perplexity_agent.web.page import Document
 from perplexity_agent.web.wire import MAX_PARSE_S
 
 _LOCKED = (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)

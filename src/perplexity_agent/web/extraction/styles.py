@@ -1,128 +1,108 @@
-"""Just enough CSS to tell which elements a page's own styles make invisible."""
+"""Works out the styles that a page's own style sheets and `style` attributes give to its elements."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import tinycss2  # type: ignore[import-untyped]
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 Style = dict[str, str]
 
-_TOKEN = re.compile(r"""/\*.*?(?:\*/|\Z)|"[^"\n]*"?|'[^'\n]*'?|[{};]|[^{};"'/]+|/""", re.DOTALL)
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_ESCAPE = re.compile(r"\\(?:([0-7][0-9a-f]|0{1,4}[0-7][0-9a-f]) ?|(.))")
-_LENGTH = re.compile(r"(-?(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12}))([a-z%]{0,4})")
-_PIXELS = {"em": 16, "rem": 16, "pt": 4 / 3, "in": 96, "cm": 38, "mm": 3.8, "vw": 12, "vh": 12}
-_OFF_SCREEN_PX = 900
-_OFFSETS = ("left", "top", "right", "bottom", "margin-left", "margin-top", "text-indent")
-_TRANSPARENT = re.compile(r"transparent|#[0-9a-f]{3}0|#[0-9a-f]{6}00|(?:rgb|hsl)a\(.{0,40}[,/] ?0(?:\.0+)?\)")
-_CLIPPED = re.compile(r"rect\((?:[01](?:px)?[ ,]{0,2}){4}\)|inset\((?:50|100)%\)|circle\(0(?:px|%)?\)")
-# A desktop screen meets these conditions; print and small-screen rules do not apply to it.
-_APPLIES = re.compile(
-    r"@(?:layer|supports)\b.*|@media ?(?:(?:only )?(?:screen|all))?(?: and )?(?:\(min-width:[^()]{1,20}\))?"
+# Any selector but a lone class or id costs a pass over the page.
+_MAX_COMPOUND_SELECTORS = 200
+_NAME = re.compile(r"[.#](?:[\w-]|\\.)+")
+_PLAIN_RULE = re.compile(r"""(?<=[{}])([^{}"'/@;]*+)\{[^{}"'/]*+\}""")
+_RELEVANT = re.compile(
+    r"display|(?:content-)?visibility|opacity|font(?:-size)?|(?:max-)?(?:width|height)|overflow.*|clip.*"
+    r"|left|top|right|bottom|margin-(?:left|top)|padding-(?:top|bottom)|text-indent|transform|animation.*"
+    r"|color|.*background(?:-color|-clip)?"
 )
+# A desktop screen meets these conditions; print and small-screen rules do not apply to it.
+_DESKTOP = re.compile(r"(?:(?:only )?(?:screen|all))?(?: and )?(?:\(min-width:[^()]{1,20}\))?")
 
 
-def declarations(text: str) -> Style:
-    """The properties of one rule or `style` attribute. An important value keeps its `!`."""
-    style: Style = {}
-    text = _COMMENT.sub("", text.lower())
-    text = _ESCAPE.sub(lambda escape: escape[2] or chr(int(escape[1], 16)), text)
-    for declaration in text.split(";"):
-        name, _, written = declaration.partition(":")
-        value, important, _ = written.partition("!")
-        if value.strip():
-            cascade(style, {name.strip(): " ".join(value.split()) + important})
-    return style
+def computed(tree: LexborHTMLParser) -> list[tuple[LexborNode, Style]]:
+    """Each styled element, with the values that win the cascade. Nothing is inherited."""
+    found: dict[int, tuple[LexborNode, list[tuple[bool, str, str]]]] = {}
+    elements = tree.css("style:not(noscript style)")
+    sheets = [node.text() for node in elements if _is_for_desktop(node.attrs.sget("media"))]
+    named = _by_name(tree) if any(sheets) else {}
+    rules = [rule for sheet in sheets for rule in _rules(sheet, named)]
+    budget = _MAX_COMPOUND_SELECTORS
+    for selector, block in sorted(rules, key=lambda rule: (rule[0].count("#"), rule[0].count("."))):
+        nodes = []
+        if _NAME.fullmatch(selector):
+            nodes = named[selector.replace("\\", "")]
+        elif budget and _declarations(block):
+            budget -= 1
+            with suppress(SelectolaxError):
+                nodes = tree.css(selector)
+        for node in nodes:
+            found.setdefault(node.mem_id, (node, []))[1].extend(_declarations(block))
+    for node in tree.css("[style]"):
+        found.setdefault(node.mem_id, (node, []))[1].extend(_declarations(node.attrs.sget("style")))
+    return [
+        (node, {name: value for _, name, value in sorted(declared, key=lambda each: each[0])})
+        for node, declared in found.values()
+    ]
 
 
-def cascade(style: Style, later: Style) -> None:
-    for name, value in later.items():
-        if value.endswith("!") or not style.get(name, "").endswith("!"):
-            style[name] = value
+def _rules(sheet: str, named: Container[str]) -> Iterator[tuple[str, str]]:
+    """Each selector that can match on a desktop screen, with the text of its declarations."""
+    # Most rules of a large sheet are for other pages, and tinycss2 takes two seconds a megabyte.
+    sheet = _PLAIN_RULE.sub(lambda rule: rule[0] if _usable(rule[1], named) else "", sheet)
+    with suppress(RecursionError):
+        pending = tinycss2.parse_stylesheet(sheet)[::-1]
+        while pending:
+            rule = pending.pop()
+            if rule.type == "qualified-rule":
+                for selector in _usable(_written(rule.prelude), named):
+                    yield selector, tinycss2.serialize(rule.content)
+            elif rule.type == "at-rule" and rule.content:
+                is_media = rule.lower_at_keyword == "media" and _is_for_desktop(_written(rule.prelude))
+                if is_media or rule.lower_at_keyword in ("layer", "supports"):
+                    pending += tinycss2.parse_rule_list(rule.content)[::-1]
 
 
-def applies(at_rule: str) -> bool:
-    return bool(_APPLIES.fullmatch(" ".join(at_rule.lower().split())))
+def _usable(selectors: str, named: Container[str]) -> list[str]:
+    """The selectors whose classes and ids are all on the page, and that need no state such as `:hover`."""
+    return [
+        selector.strip()
+        for selector in selectors.split(",")
+        if ":" not in selector.replace("\\:", "")
+        and (names := _NAME.findall(selector))
+        and all(name.replace("\\", "") in named for name in names)
+    ]
 
 
-def rules(sheet: str) -> Iterator[tuple[str, Style]]:
-    """Each selector list that applies on a desktop screen, with its properties."""
-    # One entry per open brace: a selector, "@" for a group that applies, or "" for a block to skip.
-    blocks: list[str] = []
-    pending: list[str] = []
-    for token in _TOKEN.findall(sheet + "}"):
-        outer = blocks[-1] if blocks else "@"
-        if token == "{":
-            prelude = "".join(pending).strip().removeprefix("<!--").strip()
-            if prelude.startswith("@"):
-                prelude = "@" if applies(prelude) else ""
-            blocks.append(prelude if outer == "@" else "")
-        elif token == "}":
-            if blocks and blocks.pop() not in ("", "@"):
-                yield outer, declarations("".join(pending))
-        elif token != ";" or outer != "@":
-            if not token.startswith("/*"):
-                pending.append(token)
-            continue
-        pending.clear()
+@lru_cache(maxsize=4096)
+def _declarations(block: str) -> list[tuple[bool, str, str]]:
+    """For each declaration that can affect the text: whether it is important, its name and its value."""
+    with suppress(RecursionError):
+        return [
+            (each.important, each.lower_name, _written(each.value).lower())
+            for each in tinycss2.parse_blocks_contents(block)
+            if each.type == "declaration" and _RELEVANT.fullmatch(each.lower_name)
+        ]
+    return []
 
 
-def is_invisible(style: Style) -> bool:
-    style = {name: value.rstrip("!") for name, value in style.items()}
-    return (
-        style.get("display") == "none"
-        or style.get("visibility") in ("hidden", "collapse")
-        or style.get("content-visibility") == "hidden"
-        or _is_faded(style)
-        or _is_shrunk(style)
-        or _is_off_screen(style)
-    )
+def _written(tokens: list[tinycss2.ast.Node]) -> str:
+    return " ".join(tinycss2.serialize(token for token in tokens if token.type != "comment").split())
 
 
-def has_tiny_font(style: Style) -> bool:
-    size = _pixels(style.get("font-size") or style.get("font", "").partition("/")[0].partition(" ")[0])
-    return size is not None and 0 <= size <= 1.5
+def _is_for_desktop(media: str) -> bool:
+    return bool(_DESKTOP.fullmatch(" ".join(media.lower().split())))
 
 
-def _is_faded(style: Style) -> bool:
-    opacity = _pixels(style.get("opacity", ""))
-    # Sections that slide in on scrolling start out transparent.
-    animated = "animation" in style or "animation-name" in style or "translate" in style.get("transform", "")
-    colour = style.get("color", "")
-    gradient = "text" in (style.get("background-clip"), style.get("-webkit-background-clip"))
-    return (
-        (opacity is not None and opacity < 0.05 and not animated)
-        or (bool(_TRANSPARENT.fullmatch(colour)) and not gradient)
-        or (
-            colour not in ("", "inherit", "initial", "unset")
-            and colour == style.get("background-color", style.get("background"))
-        )
-    )
-
-
-def _is_shrunk(style: Style) -> bool:
-    def is_flat(side: str) -> bool:
-        sizes = (style.get(name, "") for name in (side, f"max-{side}"))
-        return any((size := _pixels(value)) is not None and size <= 1 for value in sizes)
-
-    narrow = is_flat("width")
-    # Padding gives a box of no height its aspect ratio.
-    low = is_flat("height") and not any("%" in style.get(f"padding-{end}", "") for end in ("top", "bottom"))
-    cut = any(style.get(f"overflow{axis}") in ("hidden", "clip") for axis in ("", "-x", "-y"))
-    return (
-        (narrow and low)
-        or ((narrow or low) and cut)
-        or any(_CLIPPED.fullmatch(style.get(name, "")) for name in ("clip", "clip-path"))
-        or bool(re.search(r"scale[xy]?\(0(?:\.0)?[,)]", style.get("transform", "")))
-    )
-
-
-def _is_off_screen(style: Style) -> bool:
-    shifts = [style.get(name, "") for name in _OFFSETS]
-    if "translate" in (transform := style.get("transform", "")):
-        shifts += re.split(r"[(), ]", transform)
-    offsets = [_pixels(shift) or 0 for shift in shifts]
-    return min(offsets) <= -_OFF_SCREEN_PX or offsets[0] >= 10 * _OFF_SCREEN_PX
-
-
-def _pixels(value: str) -> float | None:
-    length = _LENGTH.fullmatch(value.rstrip("!"))
-    return float(length[1]) * _PIXELS.get(length[2], 1) if length else None
+def _by_name(tree: LexborHTMLParser) -> dict[str, list[LexborNode]]:
+    named = defaultdict(list)
+    for node in tree.css("[class]"):
+        for name in set(node.attrs.sget("class").split()):
+            named[f".{name}"].append(node)
+    for node in tree.css("[id]"):
+        named[f"#{node.id}"].append(node)
+    return named
