@@ -7,6 +7,7 @@ from perplexity_agent.core.text.clean import clean, shorten
 
 SNIFF_BYTES = 1024
 PDF = "application/pdf"
+WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 HTML = ("text/html", "application/xhtml+xml")
 
 _UNLABELLED = ("", "application/octet-stream", "binary/octet-stream", "application/unknown", "*/*")

@@ -13,11 +13,19 @@ class Download:
     content_type: str
     charset: str | None
     body: bytes
+    whole: bool = False
+    """Convert all of a report, not only its main content, and raise an error if it cannot be read."""
 
 
 @dataclass(frozen=True)
 class Redirect:
     location: str
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -41,3 +49,16 @@ class Page:
     text: str
     injection_flags: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
+    published: str | None = None
+    """The date that the page states, as YYYY-MM-DD."""
+    author: str | None = None
+    links: tuple[Link, ...] = ()
+    """Every link in page order, menus included, with absolute addresses."""
+    anchors: dict[str, int] = field(default_factory=dict)
+    """For each fragment id, the offset in `text` of the line where its element starts."""
+    frames: tuple[str, ...] = ()
+    """The addresses of the frames that hold the page's content. Their text is not in `text`."""
+    unreadable: bool = False
+    """The real content could not be read, so what `text` lacks may still be on the page."""
+    age_s: int | None = None
+    """How long ago the page was downloaded, if it came from the cache."""

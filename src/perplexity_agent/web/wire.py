@@ -7,21 +7,21 @@ from typing import BinaryIO
 
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.injection import Finding
-from perplexity_agent.web.page import Download, Page, Redirect
+from perplexity_agent.web.page import Download, Link, Page, Redirect
 
 LENGTH = struct.Struct(">Q")
 MAX_PARSE_S = 30
 
 
 def encode_request(download: Download) -> list[bytes]:
-    header = json.dumps([download.url, download.content_type, download.charset]).encode()
+    header = json.dumps([download.url, download.content_type, download.charset, download.whole]).encode()
     return [LENGTH.pack(len(header)), header, LENGTH.pack(len(download.body)), download.body]
 
 
 def read_request(stream: BinaryIO) -> Download:
     """Raises `EOFError` once the server has gone."""
-    url, content_type, charset = json.loads(_read_frame(stream))
-    return Download(url, content_type, charset, _read_frame(stream))
+    url, content_type, charset, whole = json.loads(_read_frame(stream))
+    return Download(url, content_type, charset, _read_frame(stream), whole)
 
 
 def encode_reply(outcome: Page | Redirect | Error) -> bytes:
@@ -37,7 +37,8 @@ def decode_reply(data: bytes) -> Page | Redirect:
     if "location" in value:
         return Redirect(**value)
     value["injection_flags"] = tuple(Finding(**flag) for flag in value["injection_flags"])
-    value["warnings"] = tuple(value["warnings"])
+    value["links"] = tuple(Link(**link) for link in value["links"])
+    value["warnings"], value["frames"] = tuple(value["warnings"]), tuple(value["frames"])
     return Page(**value)
 
 
