@@ -12,7 +12,7 @@ import pytest
 from mcp.client.stdio import stdio_client
 
 from perplexity_agent import __version__
-from perplexity_agent.server.wire import MAX_LINE_BYTES
+from perplexity_agent.server.stdio import MAX_LINE_BYTES
 from perplexity_agent.testing import Script
 from tests.support.process import COMMAND, HELLO, Server, environment
 from tests.support.product import eventually
@@ -137,7 +137,6 @@ def test_it_serves_from_a_file_and_imports_only_what_serving_needs(basics, tmp_p
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "perplexity_agent.service.runtime" in imported
     assert not imported & {
-        "perplexity_agent.cli.main",
         "rich",
         "textual",
         "trafilatura",
@@ -161,23 +160,39 @@ def test_bad_settings_stop_start_up_with_one_line(settings, words):
     assert words in done.stderr
 
 
-async def test_build_server_redacts_logs_and_keeps_stray_prints_off_the_wire(perplexity, basics, tmp_path):
-    program = """
-import logging, os
-from perplexity_agent import build_server
+@pytest.mark.parametrize("own_logging", ["", "logging.basicConfig(level='INFO')"])
+async def test_build_server_redacts_logs_and_keeps_stray_prints_off_the_wire(
+    own_logging, perplexity, basics, tmp_path
+):
+    program = f"""
+import gc, logging, os, signal
+{own_logging}
+
+def process():
+    return [*logging.root.handlers], logging.root.level, logging.logThreads, gc.get_threshold()
+
+def borrowed():
+    loggers = [logging.getLogger(name) for name in ("perplexity_agent", "mcp.server.transport_security")]
+    return signal.getsignal(signal.SIGTERM), [(each.level, *each.handlers, *each.filters) for each in loggers]
 
 def noisy():
     print("not JSON", flush=True)
-    logging.getLogger("library").error("oops", exc_info=ValueError(os.environ["PERPLEXITY_API_KEY"]))
-    return "done"
+    error = ValueError(os.environ["PERPLEXITY_API_KEY"])
+    logging.getLogger("mcp.server.runner").error("oops", exc_info=error)
+    return process() == before[0]
 
-build_server(function_registry={"noisy": noisy}).run()
+signal.signal(signal.SIGTERM, print)
+before = process(), borrowed()
+from perplexity_agent import build_server
+build_server(function_registry=dict(noisy=noisy)).run()
+assert (process(), borrowed()) == before
 """
     with (tmp_path / "stderr").open("w") as stderr:
         server = await Server.start([sys.executable, "-c", program], environment(**basics), stderr)
-        assert (await server.call("registered_function_call", name="noisy"))["output"] == "done"
+        assert (await server.call("registered_function_call", name="noisy"))["output"] is True
         await server.close()
     log = (tmp_path / "stderr").read_text()
+    assert server.process.returncode == 0, log
     assert all(words in log for words in ("not JSON", "ValueError: [redacted]", '"arguments_sha256"'))
     assert perplexity.key not in log
 

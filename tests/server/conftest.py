@@ -2,6 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from perplexity_agent.server import logs
 from perplexity_agent.server.tokens import TokenFile
 from tests.support.http import Served
 
@@ -16,6 +17,7 @@ async def serve(start, tmp_path):
         async def serve(bounds=None, **chosen):
             files = {"http_tokens_file": path, "audit_log_path": tmp_path / "audit.jsonl"}
             served = Served((await start(**files | {"http_port": 0} | chosen)).runtime, tokens)
+            stack.enter_context(logs.while_serving("info", served.runtime.scrubber))
             stack.push_async_callback(served.aclose)
             return await served.start(**bounds or {})
 

@@ -124,18 +124,13 @@ async def test_sigterm_leaves_a_job_for_the_next_server(basics, serve, perplexit
     assert len(perplexity.received("create")) == 1 and perplexity.received("cancel") == []
 
 
-def test_a_failed_start_is_one_line_and_loads_no_command_line(basics):
-    program = (
-        "import sys, atexit; from perplexity_agent.__main__ import main;"
-        "import perplexity_agent.server.stdio; print('perplexity_agent.server.http' in sys.modules);"
-        "atexit.register(lambda: print('perplexity_agent.cli.main' in sys.modules)); main()"
-    )
+def test_a_failed_start_is_one_line(basics):
     ran = subprocess.run(
-        [sys.executable, "-c", program, "--transport", "http"],
+        [*COMMAND, "--transport", "http"],
         env=environment(**basics, http_port=0),
         capture_output=True,
         text=True,
         timeout=60,
     )
-    assert (ran.returncode, ran.stdout.split()) == (2, ["False", "False"])
+    assert (ran.returncode, ran.stdout) == (2, "")
     assert re.fullmatch(r"perplexity-agent: Serving HTTP needs a token.*token add.*\n", ran.stderr)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from perplexity_agent.server.bounds import Bounds
+from perplexity_agent.server.connections import Bounds
 from perplexity_agent.server.http import listening
 from perplexity_agent.server.tokens import TokenFile
 from tests.support.process import HELLO

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from perplexity_agent.service.functions import Handler
     from perplexity_agent.service.runtime import Runtime
 
+_OPEN_FILES = 65_536
+
 
 @dataclass
 class Options:
@@ -29,7 +31,8 @@ class Options:
     def as_arguments(self) -> list[str]:
         """What gives a stdio server these options, in whichever folder it starts."""
         env_file = ["--env-file", str(Path(self.env_file).expanduser().absolute())] if self.env_file else []
-        return env_file + (["--functions", self.functions] if self.functions else []) + ["--demo"] * self.demo
+        functions = ["--functions", self.functions] if self.functions else []
+        return env_file + functions + (["--demo"] if self.demo else [])
 
     def runtime(self, *, needs_key: bool = True, **overrides: Any) -> AbstractContextManager["Runtime"]:
         """A runtime that is still to be entered with `async with`. Keywords override settings."""
@@ -73,11 +76,30 @@ class Options:
 
 
 def serve(options: Options) -> None:
+    """Serve MCP. This process is ours alone, so it is tuned here in ways that a library must not."""
     # Collecting garbage while the SDK's models are being built finds none, and takes a tenth of start-up.
     gc.disable()
     with options.runtime() as runtime:
+        from perplexity_agent.server import logs
         from perplexity_agent.server.app import AgentServer
 
+        logs.install(runtime.settings.log_level, runtime.scrubber)
         gc.freeze()
         gc.enable()
+        if options.transport == "http":
+            # At its default, the collector takes a fifth of a busy server's time.
+            gc.set_threshold(50_000)
+            _allow_more_open_files()
         AgentServer(runtime).run(options.transport)
+
+
+def _allow_more_open_files() -> None:
+    """The usual soft limit, 256 or 1024, would be reached before the bound on connections."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

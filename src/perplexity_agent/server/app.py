@@ -1,13 +1,20 @@
 """The server as programs see it."""
 
 import asyncio
+import os
+import signal
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, ExitStack
 from typing import Any, Literal
 
 from perplexity_agent.core import net
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.server import logs
 from perplexity_agent.service.runtime import Runtime
+
+_Serving = Callable[[Runtime, asyncio.Event], AbstractAsyncContextManager[None]]
+_LONGEST_STOP_S = {"stdio": 2.5, "http": 9.5}  # Docker kills a container after 10 s.
 
 
 class AgentServer:
@@ -18,13 +25,29 @@ class AgentServer:
     def run(self, transport: Literal["stdio", "http"] = "stdio") -> None:
         """Serve until the client, the parent process or a signal says to stop. A server runs once."""
         if transport == "stdio":
-            from perplexity_agent.server.stdio import serve
+            from perplexity_agent.server.stdio import serving
         elif transport == "http":
-            from perplexity_agent.server.http import serve
+            from perplexity_agent.server.http import serving
         else:
             raise ValueError(f"transport must be 'stdio' or 'http', not {transport!r}")
-        logs.install(self._runtime.settings.log_level, self._runtime.scrubber)
-        asyncio.run(serve(self._runtime))
+        with logs.while_serving(self._runtime.settings.log_level, self._runtime.scrubber):
+            asyncio.run(self._until_stopped(serving, _LONGEST_STOP_S[transport]))
+
+    async def _until_stopped(self, serving: _Serving, longest_stop_s: float) -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        # A thread that is stuck in a name lookup would otherwise keep the process alive.
+        last_resort = threading.Timer(longest_stop_s, os._exit, (0,))
+        last_resort.daemon = True
+        with ExitStack() as undo:
+            undo.callback(last_resort.cancel)
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGTERM, signal.SIGINT):
+                    earlier = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+                    undo.callback(signal.signal, number, earlier)
+            async with serving(self._runtime, stop):
+                await stop.wait()
+                last_resort.start()
+            await loop.shutdown_default_executor()
 
 
 def build_server(

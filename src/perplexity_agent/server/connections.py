@@ -8,7 +8,9 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from email.utils import formatdate
+from typing import Self
 
 import h11
 from starlette.types import ASGIApp, Scope
@@ -17,8 +19,37 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.server.bounds import Bounds
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.audit import Audit
+
+# Leaves room for cancellations, and lets a call over the limit get a tool error, which a model can read.
+_SPARE_REQUESTS = 64
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """How much of the server its clients may take."""
+
+    requests_per_token: int
+    connections: int
+    sessions_per_token: int = 512
+    header_bytes: int = 16 * 1024
+    body_bytes: int = 2 * 1024 * 1024
+    stranger_s: float = 10
+    """The time that a connection which has shown no token gets to send its headers."""
+    body_s: float = 60
+    idle_s: float = 75
+    """Longer than a proxy keeps its idle connections, so that it never reuses one that is closing."""
+    session_idle_s: float = 24 * 3600
+    drain_s: float = 5
+    """The time that open requests get to finish at a stop."""
+    last_replies_s: float = 1
+    """The further time for answering the unfinished ones with a job id."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        requests = settings.max_calls_per_owner + _SPARE_REQUESTS
+        return cls(requests, connections=max(4 * requests, 1024))
 
 
 class Connections:
@@ -29,7 +60,7 @@ class Connections:
         self.state = ServerState()
         self.open: set[Connection] = set()
         self.requests: Counter[str] = Counter()
-        """Those in progress, by the hash of their token."""
+        """How many requests are in progress, by the hash of their token."""
 
     def config(self, app: ASGIApp) -> Config:
         return Config(
@@ -39,15 +70,13 @@ class Connections:
             ws="none",
             lifespan="off",
             log_config=None,
-            log_level="error",  # A stranger can cause warnings at will; the audit log rations them.
-            access_log=False,  # It would show a token that was put in the query string.
             timeout_keep_alive=math.ceil(self.bounds.idle_s),
             h11_max_incomplete_event_size=self.bounds.header_bytes,
             reset_contextvars=True,
         )
 
     def admit(self, newcomer: "Connection") -> None:
-        """With no room left, the longest-waiting stranger goes, or else the longest idle."""
+        """When all are in use, close the longest idle connection, taking those with no token first."""
         if len(self.open) >= self.bounds.connections:
             idle = (connection for connection in self.open if not connection.token)
             loser = min(idle, key=lambda each: (each.trusted, each.due_at), default=newcomer)
@@ -86,10 +115,11 @@ class Connections:
 class Connection(H11Protocol):
     def __init__(self, config: Config, pool: Connections) -> None:
         super().__init__(config, pool.state, app_state={"connection": self})
+        self.access_log = False  # It would show a token that was put in the query string.
         self.token = ""
         """The hash of the token whose request is in progress."""
         self.trusted = False
-        """It has shown a good token."""
+        """Whether it has ever shown a good token."""
         self._owner: str | None = None
         self._pool = pool
         self._await_request()
@@ -125,7 +155,7 @@ class Connection(H11Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._pool.open.discard(self)
-        self.app_state.clear()  # It refers to this object, which would wait for the garbage collector.
+        self.app_state.clear()  # Breaks a reference cycle, so that the memory is freed at once.
         super().connection_lost(exc)
 
     def on_response_complete(self) -> None:

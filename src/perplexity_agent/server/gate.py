@@ -1,27 +1,32 @@
-"""The checks that every HTTP request passes before the SDK reads its body: size, host, token, share."""
+"""The checks that every HTTP request passes before the SDK reads its body: size, host, token and load."""
 
 import re
 from dataclasses import dataclass, field
 from typing import cast
 
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp_types import INVALID_REQUEST
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.scrub import REDACTED
 from perplexity_agent.server.connections import Connection, Connections
 from perplexity_agent.server.handlers import Context
-from perplexity_agent.server.hosts import host_check
-from perplexity_agent.server.keyring import Holder, Keyring
 from perplexity_agent.server.sessions import Sessions, session_of
+from perplexity_agent.server.tokens import Holder, Keyring
 from perplexity_agent.service.runtime import Runtime
 
 PATH = "/mcp"
 _CHALLENGE = 'Bearer realm="perplexity-agent"'
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(?:\d+|\*))?"
+_ORIGIN = rf"[a-z][\w+.-]*://{_HOST}|[a-z]+-extension://\*"
 _SDK_REFUSALS = {404: "not_found", 413: "too_large"}
-# The scrubber does not know a token that has yet to authenticate.
+# Masks a token in the wrong header, which the scrubber cannot know unless it has been used to sign in.
 _LIKE_A_TOKEN = re.compile(r"[\w+/=~-]{32,}")
 
 
@@ -29,7 +34,7 @@ _LIKE_A_TOKEN = re.compile(r"[\w+/=~-]{32,}")
 class _Refusal(Exception):
     status: int
     reason: str | None
-    """For the audit log. None if the request is an ordinary one."""
+    """What the audit log says. None for a refusal that well-behaved clients get too."""
     message: str
     headers: dict[str, str] = field(default_factory=dict)
 
@@ -54,7 +59,7 @@ class Gate:
         self._sessions = sessions
         self._connections = connections
         self._bounds = connections.bounds
-        self._host_check = host_check(runtime.settings)
+        self._host_check = _host_check(runtime.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -146,7 +151,7 @@ class Gate:
             await self._sessions.handle(grant.sha256, request.scope, receiving, sending)
 
     def _record(self, request: Request, reason: str, status: int) -> None:
-        """The path and the query are left out: they are where a token is put by mistake."""
+        """The path and the query are left out, since clients put tokens there by mistake."""
         told = {
             name: request.headers.get(name.replace("_", "-")) for name in ("host", "origin", "user_agent")
         }
@@ -158,3 +163,30 @@ class Gate:
 def _peer(request: Request) -> str | None:
     """Behind a proxy on loopback, uvicorn has taken it from `X-Forwarded-For`, so it is cut to size."""
     return request.client.host[:45] if request.client else None
+
+
+def in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _host_check(settings: Settings) -> TransportSecurityMiddleware:
+    """Keeps web pages from reaching the server. A host that is listed without a port matches any port."""
+    origins = [origin.rstrip("/") for origin in settings.http_allowed_origins]
+    _require(_HOST, list(settings.http_allowed_hosts), "HOSTS", "mcp.example.com")
+    _require(_ORIGIN, origins, "ORIGINS", "https://app.example.com")
+    bound = [] if settings.http_host in ("0.0.0.0", "::") else [in_url(settings.http_host)]
+    hosts = [*_LOOPBACK, *bound, *settings.http_allowed_hosts]
+    return TransportSecurityMiddleware(
+        TransportSecuritySettings(
+            allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts)], allowed_origins=origins
+        )
+    )
+
+
+def _require(pattern: str, entries: list[str], setting: str, example: str) -> None:
+    for entry in entries:
+        if not re.fullmatch(pattern, entry, re.IGNORECASE):
+            raise SettingsError(
+                f"PERPLEXITY_HTTP_ALLOWED_{setting} is invalid: {entry[:60]!r} would match no request. "
+                f"List each one in full, such as {example}."
+            )

@@ -1,47 +1,34 @@
-"""Serves MCP over Streamable HTTP until a signal arrives, then drains."""
+"""MCP over Streamable HTTP: listening, and finishing the open calls at a stop."""
 
 import asyncio
 import errno
-import gc
 import logging
-import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.settings.model import is_loopback
-from perplexity_agent.server import stopping
-from perplexity_agent.server.bounds import Bounds
-from perplexity_agent.server.connections import Connection, Connections
-from perplexity_agent.server.gate import PATH, Gate, identify
+from perplexity_agent.server.connections import Bounds, Connection, Connections
+from perplexity_agent.server.gate import PATH, Gate, identify, in_url
 from perplexity_agent.server.handlers import mcp_server
-from perplexity_agent.server.hosts import in_url
-from perplexity_agent.server.keyring import Keyring
 from perplexity_agent.server.sessions import Sessions
+from perplexity_agent.server.tokens import Keyring
 from perplexity_agent.service.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 _SWEEP_S = 0.25
 _BACKLOG = 512
-_LAST_MOMENT_S = 9.5
 
 
-async def serve(runtime: Runtime) -> None:
-    stop, last_resort = stopping.on_signal(), stopping.last_resort(_LAST_MOMENT_S)
+@asynccontextmanager
+async def serving(runtime: Runtime, stop: asyncio.Event) -> AsyncIterator[None]:
+    """Serve. Only a signal ends an HTTP server, so `stop` is never set here."""
     bounds = Bounds.of(runtime.settings)
-    _allow_open_files(4 * bounds.connections)
-    # By default, the collector spends a fifth of a busy server's time on requests that are still open.
-    gc.set_threshold(50_000)
-    try:
-        async with runtime, listening(runtime, bounds):
-            await stop.wait()
-            last_resort.start()
-            log.info("Stopping. Open calls have %g s to finish; their jobs stay collectable.", bounds.drain_s)
-        await asyncio.get_running_loop().shutdown_default_executor()
-    finally:
-        last_resort.cancel()
+    async with runtime, listening(runtime, bounds):
+        yield
+        log.info("Stopping. Open calls have %g s to finish; their jobs stay collectable.", bounds.drain_s)
 
 
 @asynccontextmanager
@@ -101,14 +88,3 @@ async def _sweep_for_ever(keyring: Keyring, connections: Connections, sessions: 
         connections.sweep(live)
         await sessions.sweep(live)
         await asyncio.sleep(_SWEEP_S)
-
-
-def _allow_open_files(wanted: int) -> None:
-    """The usual soft limit, 256 or 1024, would be reached before the bound on connections."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < wanted:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))

@@ -1,71 +1,115 @@
-"""Logging to stderr that is redacted, and that cannot stall on a client which never reads it."""
+"""Logging that holds no secret, and that cannot stall on a client which never reads stderr."""
 
-import atexit
 import logging
 import os
-import threading
 import time
-from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from logging.handlers import QueueHandler, QueueListener
+from queue import Empty, Full, Queue
+from typing import Any
 
 from perplexity_agent.core.text.scrub import Scrubber
 
 _BACKLOG = 2000
-_BATCH_S = 0.05
+_BATCH_S = 0.02
+_LAST_LINES_S = 0.3
 _LONGEST_LINE = 8000
-
-
-class StderrHandler(logging.Handler):
-    """A thread does the writing. When it falls behind, the oldest lines are dropped."""
-
-    def __init__(self, scrubber: Scrubber) -> None:
-        super().__init__()
-        self._scrubber = scrubber
-        self._lines: deque[str] = deque(maxlen=_BACKLOG)
-        self._waiting = threading.Event()
-        self._hurry = threading.Event()
-        threading.Thread(target=self._write_for_ever, name="stderr", daemon=True).start()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            line = self.format(record)
-        except Exception:
-            line = f"A log record from {record.name} could not be formatted."
-        prefix = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        self._lines.append(prefix + self._scrubber.text(line)[:_LONGEST_LINE] + "\n")
-        if not self._waiting.is_set():
-            self._waiting.set()
-
-    def drain(self) -> None:
-        """Give the last lines a moment to be written."""
-        self._hurry.set()
-        give_up_at = time.monotonic() + 0.3
-        while (self._lines or self._waiting.is_set()) and time.monotonic() < give_up_at:
-            time.sleep(0.002)
-
-    def _write_for_ever(self) -> None:
-        while self._waiting.wait():
-            self._hurry.wait(_BATCH_S)  # Waking for each line would take the interpreter from the event loop.
-            data = "".join(self._lines.popleft() for _ in range(len(self._lines))).encode()
-            try:
-                while data:
-                    data = data[os.write(2, data) :]
-            except OSError:
-                pass
-            self._waiting.clear()
-            if self._lines:
-                self._waiting.set()
+_OURS = "perplexity_agent"
+_SERVING = (_OURS, "mcp", "uvicorn", "sse_starlette", "httpx2", "httpcore2", "asyncio")
+# Anyone can make these warn without limit. The audit log records the same refusals, at a bounded rate.
+_NOISY = ("mcp.server.transport_security", "mcp.server.streamable_http_manager", "uvicorn.error")
 
 
 def install(level: str, scrubber: Scrubber) -> None:
-    """Send all logging, the SDK's too, through the scrubber. Libraries are heard from warnings up."""
-    handler = StderrHandler(scrubber)
+    """Send the whole process's logging to stderr, redacted. Only our own command may call this."""
     ours = logging.getLevelNamesMapping()[level.upper()]
-    logging.basicConfig(
-        level=max(ours, logging.WARNING), format="%(message)s", handlers=[handler], force=True
-    )
-    logging.getLogger("perplexity_agent").setLevel(ours)
+    handlers = [_Stderr(scrubber)]
+    logging.basicConfig(level=max(ours, logging.WARNING), format="%(message)s", handlers=handlers, force=True)
+    logging.getLogger(_OURS).setLevel(ours)
     logging.captureWarnings(True)
-    # Every call logs its audit records, and no line shows where it was logged from.
+    # No line shows its source file, thread or process, and looking them up would slow every call.
     logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-    atexit.register(handler.drain)
+
+
+@contextmanager
+def while_serving(level: str, scrubber: Scrubber) -> Iterator[None]:
+    """Redact what the server and its libraries log, whichever handlers the program has set up.
+
+    If it has none, our own records go to stderr, since they are the audit trail. All is undone on leaving.
+    """
+
+    def redact(record: logging.LogRecord) -> bool:
+        if record.name in _NOISY and record.levelno < logging.ERROR:
+            return False
+        record.msg, record.args = _text(record, scrubber), None
+        record.exc_info = record.exc_text = record.stack_info = None
+        return True
+
+    with ExitStack() as undo:
+        # A logger's filter does not see the records of its children, so each one needs its own.
+        for name in {*_SERVING, *_NOISY, *logging.root.manager.loggerDict}:
+            if name.partition(".")[0] in _SERVING:
+                logging.getLogger(name).addFilter(redact)
+                undo.callback(logging.getLogger(name).removeFilter, redact)
+        if not (ours := logging.getLogger(_OURS)).hasHandlers():
+            handler = _Stderr(scrubber)
+            undo.callback(handler.close)
+            undo.callback(ours.removeHandler, handler)
+            undo.callback(ours.setLevel, ours.level)
+            ours.addHandler(handler)
+            ours.setLevel(level.upper())
+        yield
+
+
+def _text(record: logging.LogRecord, scrubber: Scrubber) -> str:
+    """The message with its traceback. Logging's own report of a bad record would show its arguments."""
+    try:
+        return scrubber.text(logging.Formatter().format(record))[:_LONGEST_LINE]
+    except Exception:
+        return f"A log record from {record.name} could not be formatted."
+
+
+class _Stderr(QueueHandler):
+    """Hands lines to a thread that writes them. When it falls behind, the oldest are dropped."""
+
+    def __init__(self, scrubber: Scrubber) -> None:
+        self._writer = _Writer(Queue(_BACKLOG))
+        super().__init__(self._writer.queue)
+        self._scrubber = scrubber
+        self._writer.start()
+
+    def prepare(self, record: logging.LogRecord) -> str:
+        prefix = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        return f"{prefix}{_text(record, self._scrubber)}\n"
+
+    def enqueue(self, record: Any) -> None:
+        if self._writer.queue.full():
+            with suppress(Empty):
+                self._writer.queue.get_nowait()
+        super().enqueue(record)
+
+    def close(self) -> None:
+        self._writer.stop()
+        super().close()
+
+
+class _Writer(QueueListener):
+    queue: Queue[Any]
+
+    def handle(self, record: Any) -> None:
+        # Not through `sys.stderr`: a thread that is stuck there holds a lock which Python needs to exit.
+        data = record.encode()
+        with suppress(OSError):
+            while data:
+                data = data[os.write(2, data) :]
+        if self.queue.empty():
+            time.sleep(_BATCH_S)  # Waking for every line would slow the event loop.
+
+    def stop(self) -> None:
+        """Wait only a moment for the last lines, since nobody may be reading them."""
+        with suppress(Full):
+            self.enqueue_sentinel()
+        if self._thread:
+            self._thread.join(_LAST_LINES_S)

@@ -1,6 +1,5 @@
 """The SDK's Streamable HTTP endpoint, with its legacy sessions bound to a token and bounded for each."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Container
 from contextlib import AbstractAsyncContextManager
@@ -16,23 +15,20 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
-from perplexity_agent.server.bounds import Bounds
-
-# It warns of each foreign session, by its id and without limit. The audit log has the refusal.
-logging.getLogger(StreamableHTTPSessionManager.__module__).setLevel(logging.ERROR)
+from perplexity_agent.server.connections import Bounds
 
 
 def session_of(headers: Headers) -> str:
-    """The session that the SDK verifies before any handler runs. It ignores a modern request's."""
+    """The request's session id. A modern request has none, since the SDK would not verify its header."""
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER)
     legacy = version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
     return headers.get(MCP_SESSION_ID_HEADER, "") if legacy else ""
 
 
 class Sessions:
-    """Tokens are given by their hashes.
+    """Each token's sessions. A `token` here is the token's hash.
 
-    Many clients never end a session. So a token at its limit loses its stalest one, and is not locked out.
+    Many clients never end a session, so a token at its limit loses its stalest one and is not locked out.
     """
 
     def __init__(self, server: Server[Any], bounds: Bounds) -> None:

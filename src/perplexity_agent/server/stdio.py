@@ -1,48 +1,55 @@
-"""Serves MCP on stdio until stdin closes, a signal arrives or the parent process dies."""
+"""MCP on stdin and stdout."""
 
 import asyncio
 import logging
 import os
+import re
+import stat
 import sys
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import CancelledError
+from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
 from mcp.server.stdio import stdio_server
 
-from perplexity_agent.server import stopping
+from perplexity_agent.core.text.jsontext import dumps, loads
 from perplexity_agent.server.handlers import mcp_server
-from perplexity_agent.server.wire import Wire
 from perplexity_agent.service.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 _PARENT_CHECK_S = 0.25
-_LAST_MOMENT_S = 2.5
+MAX_LINE_BYTES = 16 * 1024 * 1024
+_CHUNK_BYTES = 65_536
+_ID = rb'"id"\s?:\s?(-?\d{1,18}|"[\w.:-]{1,100}")'
+# Where clients put a request's id: before its params, or last.
+_LEADING_ID = re.compile(rb"\s?\{[^{]{0,200}?" + _ID)
+_TRAILING_ID = re.compile(_ID + rb"[^{}]{0,100}\}\s{0,2}\Z")
 
 
-async def serve(runtime: Runtime) -> None:
+@asynccontextmanager
+async def serving(runtime: Runtime, stop: asyncio.Event) -> AsyncIterator[None]:
+    """Serve, and set `stop` when stdin closes or the parent process dies."""
     if sys.stdin.isatty():
         log.info(
             "Serving MCP on stdio, which is for a client to start. See --help for commands; Ctrl-C stops."
         )
-    wire, stop, last_resort = Wire(), stopping.on_signal(), stopping.last_resort(_LAST_MOMENT_S)
+    wire = Wire()
     try:
-        async with runtime:
-            tasks = [
-                asyncio.create_task(work) for work in (_converse(runtime, wire), stop.wait(), _orphaned())
-            ]
-            done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            last_resort.start()
-            for task in pending:
+        async with runtime, asyncio.TaskGroup() as group:
+            tasks = [group.create_task(_converse(runtime, wire)), group.create_task(_orphaned())]
+            for task in tasks:
+                task.add_done_callback(lambda _: stop.set())
+            yield
+            for task in tasks:
                 task.cancel()
-            await asyncio.gather(*pending, return_exceptions=True)
-            done.pop().result()
-        await asyncio.get_running_loop().shutdown_default_executor()
     finally:
         wire.restore()
-        last_resort.cancel()
 
 
-async def _converse(runtime: Runtime, wire: Wire) -> None:
+async def _converse(runtime: Runtime, wire: "Wire") -> None:
     server = mcp_server(runtime)
     async with stdio_server(stdin=cast(Any, wire), stdout=cast(Any, wire)) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
@@ -52,3 +59,109 @@ async def _orphaned() -> None:
     parent = os.getppid()
     while os.getppid() == parent:
         await asyncio.sleep(_PARENT_CHECK_S)
+
+
+class Wire:
+    """Takes over stdin and stdout, so that a stray print or a child process cannot corrupt either.
+
+    The SDK's own streams have no line limit, and cross to a thread three times for each call.
+    """
+
+    def __init__(self) -> None:
+        sys.stdout.flush()
+        self._input, self._output = os.dup(0), os.dup(1)
+        with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        self._loop = asyncio.get_running_loop()
+        self._writing = asyncio.Lock()
+        self._watch_output = _watchable(self._output)
+        if sys.platform != "win32" and self._watch_output:
+            os.set_blocking(self._output, False)
+
+    def restore(self) -> None:
+        sys.stdout.flush()
+        if sys.platform != "win32" and self._watch_output:
+            os.set_blocking(self._output, True)
+        os.dup2(self._input, 0)
+        os.dup2(self._output, 1)
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        line, head = bytearray(), b""
+        async for chunk in self._watched_chunks() if _watchable(self._input) else self._threaded_chunks():
+            *ended, rest = chunk.split(b"\n")
+            for piece in ended:
+                line += piece
+                if head:
+                    await self._refuse(head, bytes(line[-256:]))
+                elif line.strip():
+                    yield line.decode("utf-8-sig", "replace")
+                line, head = bytearray(), b""
+            line += rest
+            if head or len(line) > MAX_LINE_BYTES:
+                head, line = head or bytes(line[:256]), line[-256:]
+        if line.strip() and not head:
+            yield line.decode("utf-8-sig", "replace")
+
+    async def write(self, text: str) -> None:
+        data = memoryview(text.encode("utf-8", "replace"))
+        async with self._writing:
+            with suppress(BrokenPipeError, ConnectionResetError):  # The client has gone; stdin will say so.
+                while data:
+                    try:
+                        data = data[os.write(self._output, data) :]
+                    except BlockingIOError:
+                        await self._until_writable()
+
+    async def flush(self) -> None:
+        """Nothing is buffered."""
+
+    async def _until_writable(self) -> None:
+        writable = asyncio.Event()
+        self._loop.add_writer(self._output, writable.set)
+        try:
+            await writable.wait()
+        finally:
+            self._loop.remove_writer(self._output)
+
+    async def _watched_chunks(self) -> AsyncIterator[bytes]:
+        reader = asyncio.StreamReader(limit=_CHUNK_BYTES)
+        pipe = os.fdopen(os.dup(self._input), "rb", buffering=0)
+        transport, _ = await self._loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+        try:
+            with suppress(ConnectionResetError):
+                while chunk := await reader.read(_CHUNK_BYTES):
+                    yield chunk
+        finally:
+            transport.close()
+
+    async def _threaded_chunks(self) -> AsyncIterator[bytes]:
+        chunks: asyncio.Queue[bytes] = asyncio.Queue(maxsize=1)
+
+        def pump() -> None:
+            chunk = b"\n"
+            with suppress(RuntimeError, CancelledError):  # The loop has closed.
+                while chunk:
+                    try:
+                        chunk = os.read(self._input, _CHUNK_BYTES)
+                    except OSError:
+                        chunk = b""
+                    asyncio.run_coroutine_threadsafe(chunks.put(chunk), self._loop).result()
+
+        threading.Thread(target=pump, name="stdin", daemon=True).start()
+        while chunk := await chunks.get():
+            yield chunk
+
+    async def _refuse(self, head: bytes, tail: bytes) -> None:
+        found = _LEADING_ID.match(head) or _TRAILING_ID.search(tail)
+        request_id = None
+        with suppress(ValueError):
+            request_id = loads(found[1]) if found else None
+        error = {"code": -32600, "message": f"The request is over {MAX_LINE_BYTES >> 20} MiB. Send less."}
+        await self.write(dumps({"jsonrpc": "2.0", "id": request_id, "error": error}) + "\n")
+
+
+def _watchable(descriptor: int) -> bool:
+    """Whether the event loop can wait on it. Files, terminals and all of Windows need a thread."""
+    mode = os.fstat(descriptor).st_mode
+    return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))

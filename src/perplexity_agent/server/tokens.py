@@ -1,5 +1,7 @@
-"""The file of named HTTP tokens. It holds each token's hash and rights, never the token."""
+"""Named HTTP tokens: the file of their hashes and rights, and which of them are accepted right now."""
 
+import hmac
+import logging
 import os
 import re
 import secrets
@@ -8,6 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,14 +18,21 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from perplexity_agent.core.calls import LOCAL
+from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.settings.model import is_placeholder
 from perplexity_agent.core.text import files
 from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.core.text.jsontext import digest
 
+log = logging.getLogger(__name__)
+
 DEFAULT = "default"
 """The owner of `PERPLEXITY_HTTP_AUTH_TOKEN`."""
 _PREFIX = "ppa_"  # Lets a secret scanner recognise a leaked token.
+_SHORTEST_TOKEN = 32
+_MAKE_ONE = "`perplexity-agent token add NAME` makes a token"
 
 
 def checked_name(name: str) -> str:
@@ -104,7 +114,7 @@ class TokenFile:
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, Grant]]:
-        """The lock file becomes the new file, so no edit undoes another and no server reads half of one."""
+        """Write to the lock file and rename it, so that edits take turns and are never read half done."""
         target = self.path.resolve()
         lock = target.with_name(target.name + ".lock")
         try:
@@ -139,6 +149,90 @@ class TokenFile:
 
     def _problem(self, text: str) -> SettingsError:
         return SettingsError(f"PERPLEXITY_HTTP_TOKENS_FILE ({self.path}) {text}")
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Whoever has presented a known token."""
+
+    name: str
+    grant: Grant
+
+
+class Keyring:
+    """Follows the tokens file as it changes. Making one raises `SettingsError` if serving would be unsafe."""
+
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self._clock = clock
+        self._file = TokenFile(settings.http_tokens_file)
+        self._key_sha256 = digest(settings.key())
+        self._default = _default_grant(settings)
+        self._version = self._file_version()
+        self._grants = self._load()
+        self._complaint = ""
+        if not self.live():
+            state = "every token has expired" if self._grants else "none is set"
+            raise SettingsError(
+                f"Serving HTTP needs a token, and {state}. {_MAKE_ONE}, or set PERPLEXITY_HTTP_AUTH_TOKEN."
+            )
+
+    def holder(self, token: str) -> Holder | None:
+        """Whose token it is, expired or not. The time taken does not depend on how much of it is right."""
+        presented = digest(token)
+        matches = [
+            Holder(name, grant)
+            for name, grant in self._current().items()
+            if hmac.compare_digest(presented, grant.sha256)
+        ]
+        return matches[0] if matches else None
+
+    def live(self) -> set[str]:
+        """The hashes of the tokens that are neither revoked nor expired."""
+        now = self._clock.now()
+        return {grant.sha256 for grant in self._current().values() if not grant.expired(now)}
+
+    def _current(self) -> dict[str, Grant]:
+        if (version := self._file_version()) != self._version:
+            try:
+                self._grants, self._version, self._complaint = self._load(), version, ""
+            except SettingsError as error:
+                # The edit that broke the file may have been meant to revoke a token.
+                if str(error) != self._complaint:
+                    log.error("No named token is accepted for now. %s", error)
+                self._grants, self._version, self._complaint = self._default, None, str(error)
+        return self._grants
+
+    def _load(self) -> dict[str, Grant]:
+        grants = self._default | self._file.read()
+        for name, grant in grants.items():
+            if grant.sha256 == self._key_sha256:
+                which = "PERPLEXITY_HTTP_AUTH_TOKEN" if name == DEFAULT else f"The token {name}"
+                raise SettingsError(f"{which} is the API key, which clients must not hold. {_MAKE_ONE}.")
+        return grants
+
+    def _file_version(self) -> tuple[int, ...] | None:
+        try:
+            status = self._file.path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _default_grant(settings: Settings) -> dict[str, Grant]:
+    if settings.http_auth_token is None:
+        return {}
+    token = settings.http_auth_token.get_secret_value()
+    if token.startswith("${"):
+        raise SettingsError(f"PERPLEXITY_HTTP_AUTH_TOKEN is an unexpanded variable. {_MAKE_ONE}.")
+    if len(token) < _SHORTEST_TOKEN:
+        raise SettingsError(
+            f"PERPLEXITY_HTTP_AUTH_TOKEN is too short: it needs {_SHORTEST_TOKEN} characters. {_MAKE_ONE}."
+        )
+    if is_placeholder(token):
+        log.warning(
+            "PERPLEXITY_HTTP_AUTH_TOKEN looks like a placeholder, which can be guessed. %s.", _MAKE_ONE
+        )
+    return {DEFAULT: Grant(sha256=digest(token))}
 
 
 def _named(grants: dict[str, Grant], name: str) -> Grant:
