@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.runtime import Runtime
-from perplexity_agent.store.tabs import Body
+from perplexity_agent.store.spaces import Body
 from perplexity_agent.testing import Simulator
 from perplexity_agent.tui.spaces.records import Records
 

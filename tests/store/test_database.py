@@ -1,11 +1,15 @@
+import ast
 import asyncio
+import re
 import sqlite3
 import stat
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+import perplexity_agent
 from perplexity_agent.core.errors import NotFound
 from perplexity_agent.store.migrations import MIGRATIONS
 from perplexity_agent.store.offloads import Offloads
@@ -149,3 +153,35 @@ async def test_the_oldest_offloads_make_room(product):
     assert [len(await offloads.get("local", key)) for key in keys[2:]] == [1011] * 3
     with pytest.raises(NotFound):
         await offloads.get("local", keys[1])
+
+
+async def test_every_bound_value_is_scrubbed(perplexity, product):
+    key = perplexity.key
+    [row] = await product.runtime.database.query("SELECT ?, ?, ?, ?", (f"a {key}", {key: [key]}, [key], 1))
+    assert tuple(row) == ("a [redacted]", '{"[redacted]":["[redacted]"]}', '["[redacted]"]', 1)
+
+
+async def test_an_sqlite_that_is_too_old_is_named(perplexity, product, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.31.1")
+    message = (await product.error("perplexity_search", query="q"))["message"]
+    assert "needs SQLite 3.34 or newer, but this Python has 3.31.1" in message
+    assert perplexity.requests == []
+
+
+def test_no_statement_uses_what_sqlite_3_34_lacks():
+    """A quick guard. `scripts/test-old-sqlite` runs the store's tests on the real thing."""
+    newer = re.compile(
+        r"\bRETURNING\b|ON CONFLICT\s+DO UPDATE|DROP COLUMN|\bMATERIALIZED\b|\bSTRICT\b"
+        r"|(RIGHT|FULL)( OUTER)? JOIN"
+        r"|DISTINCT FROM|->|\b(unixepoch|concat|format|octet_length|string_agg|floor|ceil|pow|jsonb\w*)\("
+    )
+    statements = [
+        text
+        for file in Path(perplexity_agent.__file__).parent.glob("store/*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(text := node.value, str)
+        if not text.endswith(".")  # Those are docstrings and messages.
+    ]
+    assert any("ON CONFLICT" in text for text in statements)
+    assert [text for text in statements if newer.search(text)] == []

@@ -15,8 +15,8 @@ from perplexity_agent.core.text.jsontext import Json, dumps
 
 if TYPE_CHECKING:
     from perplexity_agent.service.runtime import Runtime
-    from perplexity_agent.store.messages import Message
     from perplexity_agent.store.monitors import Monitor
+    from perplexity_agent.store.spaces import Message
 
 
 @click.command()

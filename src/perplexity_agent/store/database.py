@@ -4,7 +4,7 @@ import asyncio
 import os
 import random
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,11 +17,12 @@ from perplexity_agent.store.migrations import MIGRATIONS
 
 T = TypeVar("T")
 
+OLDEST_SQLITE = (3, 34)
+"""What RHEL 9 and Debian 11 ship. It has no RETURNING, and ON CONFLICT must name its columns."""
 _APPLICATION_ID = 0x50504C58
 _LOCK_PATIENCE_S = 5
-_CHECKED_UP_TO_BYTES = (
-    32 * 1024 * 1024
-)  # Checking reads the whole file; in a larger one, damage shows on use.
+# Checking reads the whole file, so in a larger one damage shows only when that part is used.
+_CHECKED_UP_TO_BYTES = 32 * 1024 * 1024
 _LOCKED = ("is locked by another process", "Try again, or stop the process that holds it")
 _DAMAGED = ("is damaged or is not a database", "Move it aside, or set PERPLEXITY_STORE_PATH")
 _CAUSES = {
@@ -33,20 +34,39 @@ _CAUSES = {
 }
 
 
+class Connection(sqlite3.Connection):
+    """Scrubs every value that is bound, so no secret reaches the file. A dict or a list is bound as JSON.
+
+    Text that is cut up or folded on its way here must be scrubbed first, or a secret in it is not recognised.
+    """
+
+    scrubber: Scrubber
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        return super().execute(sql, self._bound(parameters))
+
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
+        return super().executemany(sql, map(self._bound, rows))
+
+    def _bound(self, parameters: Sequence[Any]) -> list[Any]:
+        scrubbed = map(self.scrubber.json, parameters)
+        return [dumps(value) if isinstance(value, dict | list) else value for value in scrubbed]
+
+
 class Database:
     def __init__(self, path: Path, scrubber: Scrubber, clock: Clock) -> None:
         self.path = path
         self.clock = clock
         self.scrubber = scrubber
-        self._connection: sqlite3.Connection | None = None
-
-    def encode(self, value: Any) -> str:
-        """JSON for a column. All that is stored passes here, so no secret reaches the file."""
-        return dumps(self.scrubber.json(value))
+        self._connection: Connection | None = None
 
     async def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
         """Run one statement, which is its own transaction, and return its rows."""
         return await self._patiently(lambda db: db.execute(sql, parameters).fetchall())
+
+    async def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """Run one statement, which is its own transaction, and return how many rows it changed."""
+        return await self._patiently(lambda db: db.execute(sql, parameters).rowcount)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[sqlite3.Connection]:
@@ -79,11 +99,19 @@ class Database:
             pause = min(pause * 2, 0.05)
 
     def _open(self) -> sqlite3.Connection:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            oldest = ".".join(map(str, OLDEST_SQLITE))
+            raise StorageError(
+                f"The store needs SQLite {oldest} or newer, but this Python has {sqlite3.sqlite_version}. "
+                "Install perplexity-agent on a Python that brings its own, such as one from "
+                "`uv python install`."
+            )
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Closing any descriptor of an existing database would drop this process's locks on it.
         with suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-        db = sqlite3.connect(self.path, timeout=0, isolation_level=None)
+        db = sqlite3.connect(self.path, timeout=0, isolation_level=None, factory=Connection)
+        db.scrubber = self.scrubber
         try:
             db.row_factory = sqlite3.Row
             version = self._vet(db)

@@ -115,9 +115,7 @@ class JobTable:
 
     async def mark(self, job_id: str, flag: Literal["known", "cancel_requested"]) -> bool:
         """Set a flag. False if the job is gone."""
-        return bool(
-            await self._database.query(f"UPDATE jobs SET {flag} = 1 WHERE id = ? RETURNING 1", (job_id,))
-        )
+        return await self._database.change(f"UPDATE jobs SET {flag} = 1 WHERE id = ?", (job_id,)) > 0
 
     async def receive(self, job_id: str) -> None:
         """Note that the outcome has been handed over. A job that nobody can ask for again is deleted."""
@@ -127,12 +125,12 @@ class JobTable:
 
     async def take_over(self, job_id: str) -> JobRecord | None:
         """Become the driver of a running job whose lease has lapsed."""
-        rows = await self._database.query(
+        taken = await self._database.change(
             """UPDATE jobs SET driver = ?, lease_until = ?, known = 1
-               WHERE id = ? AND finished_at IS NULL AND lease_until < ? RETURNING *""",
+               WHERE id = ? AND finished_at IS NULL AND lease_until < ?""",
             (self._driver, self._now() + LEASE_S, job_id, self._now()),
         )
-        return JobRecord(*rows[0]) if rows else None
+        return await self.get(job_id) if taken else None
 
     async def abandoned(self) -> list[JobRecord]:
         """The jobs that nobody drives, and that are overdue or have been asked to stop."""
@@ -147,16 +145,17 @@ class JobTable:
 
     async def heartbeat(self, progress: Mapping[str, str]) -> list[str]:
         """Renew these jobs' leases and record their progress. Returns those that have been asked to stop."""
-        sql = """UPDATE jobs SET lease_until = ?, progress = ? WHERE id = ? AND driver = ?
-                 RETURNING id, cancel_requested"""
         async with self._database.transaction() as db:
-            until, scrub = self._now() + LEASE_S, self._database.scrubber.text
-            return [
-                row["id"]
-                for job_id, message in progress.items()
-                for row in db.execute(sql, (until, scrub(message), job_id, self._driver)).fetchall()
-                if row["cancel_requested"]
-            ]
+            until = self._now() + LEASE_S
+            db.executemany(
+                "UPDATE jobs SET lease_until = ?, progress = ? WHERE id = ? AND driver = ?",
+                [(until, message, job_id, self._driver) for job_id, message in progress.items()],
+            )
+            asked = db.execute(
+                "SELECT id FROM jobs WHERE finished_at IS NULL AND driver = ? AND cancel_requested",
+                (self._driver,),
+            )
+            return [row["id"] for row in asked if row["id"] in progress]
 
     async def release(self) -> None:
         """Give up every lease, so that the next process need not wait for them to lapse."""
@@ -183,6 +182,9 @@ class JobTable:
 
     def _put_steps(self, db: sqlite3.Connection, job_id: str, steps: Mapping[str, Any]) -> None:
         db.executemany(
-            "INSERT OR REPLACE INTO job_steps VALUES (?, ?, ?)",
-            [(job_id, name, self._database.encode(value)) for name, value in steps.items()],
+            "REPLACE INTO job_steps VALUES (?, ?, ?)",
+            [
+                (job_id, name, value if isinstance(value, dict | list) else json.dumps(value))
+                for name, value in steps.items()
+            ],
         )

@@ -41,7 +41,8 @@ class Ledger:
             admit(_spent(db.execute(_TOTALS, (owner, day)).fetchone()))
             _add(db, (day, owner, tool), amount, 0 if settled else amount, 1)
             row = (day, owner, tool, amount, settled)
-            return db.execute("INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+            sql = "INSERT INTO charges (day, owner, tool, amount, settled) VALUES (?, ?, ?, ?, ?)"
+            return db.execute(sql, row).lastrowid or 0
 
     async def settle(self, charge: int, usd: float | None) -> None:
         """Replace a charge's amount, or with None strike it out. Doing so twice changes nothing."""
@@ -90,8 +91,8 @@ def _add(
     db: sqlite3.Connection, account: tuple[str, str, str], amount: int, unsettled: int, requests: int
 ) -> None:
     db.execute(
-        """INSERT INTO daily_spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-           amount = amount + excluded.amount, unsettled = unsettled + excluded.unsettled,
+        """INSERT INTO daily_spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (day, owner, tool) DO UPDATE
+           SET amount = amount + excluded.amount, unsettled = unsettled + excluded.unsettled,
            requests = requests + excluded.requests""",
         (*account, amount, unsettled, requests),
     )

@@ -33,13 +33,15 @@ class MonitorTable:
 
     async def put(self, space_id: int, kind: Kind, target: str, interval_s: int) -> Monitor:
         """Add a monitor that is due at once. One for the same target takes the new interval instead."""
-        rows = await self._database.query(
-            f"""INSERT INTO monitors (space_id, kind, target, interval_s, due_at) VALUES (?, ?, ?, ?, ?)
-                ON CONFLICT DO UPDATE SET interval_s = excluded.interval_s, due_at = excluded.due_at
-                RETURNING {_COLUMNS}""",
-            (space_id, kind, self._database.scrubber.text(target), interval_s, self._database.clock.now()),
-        )
-        return Monitor(*rows[0])
+        async with self._database.transaction() as db:
+            db.execute(
+                """INSERT INTO monitors (space_id, kind, target, interval_s, due_at) VALUES (?, ?, ?, ?, ?)
+                   ON CONFLICT (space_id, kind, target)
+                   DO UPDATE SET interval_s = excluded.interval_s, due_at = excluded.due_at""",
+                (space_id, kind, target, interval_s, self._database.clock.now()),
+            )
+            sql = f"SELECT {_COLUMNS} FROM monitors WHERE space_id = ? AND kind = ? AND target = ?"
+            return Monitor(*db.execute(sql, (space_id, kind, target)).fetchone())
 
     async def all(self) -> list[Monitor]:
         return [
@@ -56,14 +58,15 @@ class MonitorTable:
     async def claim(self, lease_s: float, limit: int) -> list[Monitor]:
         """Take the monitors that are due and that nobody else is checking."""
         now = self._database.clock.now()
-        due = "SELECT id FROM monitors WHERE due_at <= ? AND lease_until <= ? ORDER BY due_at LIMIT ?"
+        due = f"""SELECT {_COLUMNS} FROM monitors WHERE due_at <= ? AND lease_until <= ?
+                  ORDER BY due_at LIMIT ?"""
         if not await self._database.query(due, (now, now, limit)):  # Looking needs no write lock.
             return []
-        rows = await self._database.query(
-            f"UPDATE monitors SET lease_until = ? WHERE id IN ({due}) RETURNING {_COLUMNS}",
-            (now + lease_s, now, now, limit),
-        )
-        return [Monitor(*row) for row in rows]
+        async with self._database.transaction() as db:
+            claimed = [Monitor(*row) for row in db.execute(due, (now, now, limit))]
+            leases = [(now + lease_s, monitor.id) for monitor in claimed]
+            db.executemany("UPDATE monitors SET lease_until = ? WHERE id = ?", leases)
+        return claimed
 
     async def baseline(self, monitor: Monitor) -> list[str] | None:
         rows = await self._database.query(
@@ -76,14 +79,7 @@ class MonitorTable:
         await self._database.query(
             """UPDATE monitors SET due_at = ?, state = ?, problem = ?, failures = ?,
                baseline = ifnull(?, baseline) WHERE id = ?""",
-            (
-                checked.due_at,
-                checked.state,
-                self._database.scrubber.text(checked.problem),
-                checked.failures,
-                None if baseline is None else self._database.encode(baseline),
-                checked.id,
-            ),
+            (checked.due_at, checked.state, checked.problem, checked.failures, baseline, checked.id),
         )
 
     async def release(self, monitor: Monitor) -> None:

@@ -7,6 +7,7 @@ from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.store.database import Database
 
 _LIFETIME_S = 24 * 3600
+_END = "SELECT ends_at_byte FROM offloads ORDER BY starts_at_byte DESC LIMIT 1"
 
 
 class Offloads:
@@ -16,21 +17,19 @@ class Offloads:
 
     async def put(self, owner: str, result: Json) -> str:
         """Store a result and return its key. Expired ones go, and then the oldest beyond the size cap."""
-        key, body, now = (
-            "res_" + secrets.token_hex(16),
-            self._database.encode(result),
-            self._database.clock.now(),
-        )
+        key, now = "res_" + secrets.token_hex(16), self._database.clock.now()
         async with self._database.transaction() as db:
             # Each row knows its place in all the bytes ever stored, so no sum over the table is needed.
-            last = db.execute(
-                "SELECT ends_at_byte FROM offloads ORDER BY starts_at_byte DESC LIMIT 1"
-            ).fetchone()
-            start = last[0] if last else 0
-            end = start + len(body.encode())
+            last = db.execute(_END).fetchone()
+            db.execute(
+                "INSERT INTO offloads VALUES (?1, ?2, ?3, ?4, ?4 + length(CAST(?5 AS BLOB)), ?5)",
+                (key, owner, now, last[0] if last else 0, result),
+            )
             db.execute("DELETE FROM offloads WHERE created_at <= ?", (now - _LIFETIME_S,))
-            db.execute("DELETE FROM offloads WHERE starts_at_byte < ?", (end - self._max_bytes,))
-            db.execute("INSERT INTO offloads VALUES (?, ?, ?, ?, ?, ?)", (key, owner, now, start, end, body))
+            db.execute(
+                f"DELETE FROM offloads WHERE starts_at_byte < ({_END}) - ? AND key != ?",
+                (self._max_bytes, key),
+            )
         return key
 
     async def get(self, owner: str, key: str) -> str:

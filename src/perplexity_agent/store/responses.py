@@ -41,13 +41,13 @@ class Responses:
 
     async def keep(self, response_id: str, caller: Caller, snapshot: Json) -> None:
         """Store a snapshot, if the response is the caller's and readable. The oldest make room."""
-        body, whose = self._database.encode(snapshot), (caller.owner, caller.session)
+        whose = (caller.owner, caller.session)
         async with self._database.transaction() as db:
             db.execute(
                 """INSERT INTO snapshots SELECT id, owner, session, ? FROM response_owners
                    WHERE id = ? AND owner = ? AND session = ? AND readable
-                   ON CONFLICT DO UPDATE SET body = excluded.body""",
-                (body, response_id, *whose),
+                   ON CONFLICT (id) DO UPDATE SET body = excluded.body""",
+                (snapshot, response_id, *whose),
             )
             db.execute(
                 """DELETE FROM snapshots WHERE rowid IN (SELECT rowid FROM snapshots

@@ -1,8 +1,35 @@
-"""Spaces, and the few preferences that are the same in all of them."""
+"""Spaces with their tabs and messages, and the full-text index over both."""
 
-from dataclasses import dataclass
+import asyncio
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Literal
 
+from perplexity_agent.core.text.jsontext import Json, loads
+from perplexity_agent.core.text.parts import parts
+from perplexity_agent.core.text.scrub import Scrubber
+from perplexity_agent.core.text.urls import canonical
+from perplexity_agent.core.text.words import is_unspaced, terms
 from perplexity_agent.store.database import Database
+
+Kind = Literal["page", "search", "report", "plan", "translation"]
+Role = Literal["user", "command", "assistant", "note", "error", "alert"]
+
+_PASSAGE_CHARS = 1000
+_MOST_TERMS = 64
+# `place` is a passage's rank within its own page or message.
+_SEARCH = """
+    SELECT title, url, text FROM (
+        SELECT p.id, rank, row_number() OVER (PARTITION BY p.url, p.message_id ORDER BY rank) AS place
+        FROM passage_terms CROSS JOIN passages AS p ON p.id = passage_terms.rowid
+        WHERE passage_terms MATCH ? AND p.space_id = ?
+    ) CROSS JOIN passages USING (id)"""
+_TAB_COLUMNS = "id, kind, url, title, flagged, group_name, visit"
+_TAB_AT = f"SELECT {_TAB_COLUMNS} FROM tabs WHERE space_id = ? AND address = ?"
+_NEXT_VISIT = "(SELECT ifnull(max(visit), 0) + 1 FROM tabs)"
+_RECALLED_AS = {"user": "You", "assistant": "Assistant", "alert": "Monitor"}
+_NO_LIMIT = -1
 
 
 @dataclass(frozen=True)
@@ -23,12 +50,13 @@ class SpaceTable:
     async def visit(self, name: str) -> Space:
         """The Space of that name in any letter case, made if need be."""
         name = self._database.scrubber.text(name)
-        rows = await self._database.query(
-            """INSERT INTO spaces VALUES (NULL, ?, ?, (SELECT ifnull(max(visit), 0) + 1 FROM spaces))
-               ON CONFLICT DO UPDATE SET visit = excluded.visit RETURNING id, name""",
-            (name, name.casefold()),
-        )
-        return Space(*rows[0])
+        async with self._database.transaction() as db:
+            db.execute(
+                """INSERT INTO spaces VALUES (NULL, ?, ?, (SELECT ifnull(max(visit), 0) + 1 FROM spaces))
+                   ON CONFLICT (folded) DO UPDATE SET visit = excluded.visit""",
+                (name, name.casefold()),
+            )
+            return Space(*db.execute("SELECT id, name FROM spaces ORDER BY visit DESC").fetchone())
 
     async def delete(self, space: Space) -> None:
         await self._database.query("DELETE FROM spaces WHERE id = ?", (space.id,))
@@ -39,3 +67,230 @@ class SpaceTable:
 
     async def prefer(self, name: str, value: str) -> None:
         await self._database.query("REPLACE INTO preferences VALUES (?, ?)", (name, value))
+
+
+@dataclass(frozen=True)
+class Source:
+    """Something that can be cited and opened, with as much of its text as is needed."""
+
+    title: str
+    url: str
+    text: str = ""
+
+
+Entry = tuple[Source, str]
+"""A passage and its terms."""
+
+
+def _entries(sources: Iterable[Source], scrubber: Scrubber) -> list[Entry]:
+    """Sources cut up for the index, which holds our own terms so that it matches as `text.words` does."""
+    return [
+        (Source(source.title, source.url, part), " ".join(terms(scrubber.text(source.title) + "\n" + part)))
+        for source in sources
+        for part in parts(scrubber.text(source.text), _PASSAGE_CHARS)
+    ]
+
+
+def _index(
+    db: sqlite3.Connection,
+    space_id: int,
+    passages: Iterable[Entry],
+    *,
+    tab_id: int | None = None,
+    message_id: int | None = None,
+) -> None:
+    for passage, its_terms in passages:
+        row = (space_id, tab_id, message_id, passage.title, passage.url, passage.text)
+        added = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+        db.execute("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", (added.lastrowid, its_terms))
+
+
+class PassageIndex:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def relevant(self, space_id: int, query: str, limit: int) -> list[Source]:
+        """The tabs' best passages for any of the words. Each further one of a page counts for less."""
+        choice = "WHERE tab_id IS NOT NULL ORDER BY rank / place, id"
+        return await self._find(choice, _expression(query, " OR "), space_id, limit)
+
+    async def recall(self, space_id: int, query: str, limit: int) -> list[Source]:
+        """The best passage with all of the words from each page and message. A message has no URL."""
+        choice = "WHERE place = 1 ORDER BY rank, id DESC"
+        return await self._find(choice, _expression(query, " AND "), space_id, limit)
+
+    async def _find(self, choice: str, expression: str, space_id: int, limit: int) -> list[Source]:
+        if not expression:
+            return []
+        rows = await self._database.query(f"{_SEARCH} {choice} LIMIT ?", (expression, space_id, limit))
+        return [Source(*row) for row in rows]
+
+
+def _expression(query: str, operator: str) -> str:
+    """Quoted, so that no word is FTS syntax. A term never holds a quotation mark."""
+    wanted = list(dict.fromkeys(terms(query)))[:_MOST_TERMS]
+    return operator.join(f'"{term}"' + "*" * (len(term) == 1 and is_unspaced(term)) for term in wanted)
+
+
+@dataclass(frozen=True)
+class Tab:
+    id: int
+    kind: Kind
+    url: str
+    """A page's address; for the other kinds, `kind:subject`."""
+    title: str
+    flagged: bool
+    group: str
+    visit: int = field(compare=False)
+    """Higher for a tab that was looked at later."""
+
+
+@dataclass(frozen=True)
+class Body:
+    text: str
+    """Markdown."""
+    sources: list[Source] = field(default_factory=list)
+    """What its numbers refer to."""
+    flags: list[Json] = field(default_factory=list)
+    """Suspected prompt injections."""
+    warnings: list[str] = field(default_factory=list)
+    state: Json = field(default_factory=dict)
+    """How far a plan or a translation has come."""
+
+
+class TabTable:
+    """A tab's text is in a table of its own, so that listing tabs reads none of it."""
+
+    def __init__(self, database: Database, most: int) -> None:
+        self._database = database
+        self._most = most
+
+    async def of(self, space_id: int) -> list[Tab]:
+        """In the order of opening, with each group's tabs together and those in no group last."""
+        rows = await self._database.query(
+            f"""SELECT {_TAB_COLUMNS} FROM tabs WHERE space_id = ?
+                ORDER BY group_name = '', min(id) OVER (PARTITION BY group_name), id""",
+            (space_id,),
+        )
+        return [Tab(*row) for row in rows]
+
+    async def find(self, space_id: int, url: str) -> Tab | None:
+        rows = await self._database.query(_TAB_AT, (space_id, canonical(url)))
+        return Tab(*rows[0]) if rows else None
+
+    async def body(self, tab: Tab) -> Body:
+        """Empty if the tab has been closed meanwhile."""
+        rows = await self._database.query("SELECT * FROM tab_bodies WHERE tab_id = ?", (tab.id,))
+        return _body(rows[0]["text"], loads(rows[0]["details"])) if rows else Body("")
+
+    async def put(self, space_id: int, kind: Kind, url: str, title: str, body: Body) -> tuple[Tab, list[str]]:
+        """Add a tab, or refill the one for that URL. Also returns the titles of those closed to make room."""
+        # A search is indexed result by result, so that an answer cites the page and not the list.
+        indexed = body.sources if kind == "search" else [Source(title, url, body.text)]
+        entries = await asyncio.to_thread(_entries, indexed, self._database.scrubber)
+        address, details = canonical(self._database.scrubber.text(url)), asdict(body)
+        del details["text"]
+        async with self._database.transaction() as db:
+            db.execute(
+                f"""INSERT INTO tabs (space_id, address, kind, url, title, flagged, visit)
+                    VALUES (?, ?, ?, ?, ?, ?, {_NEXT_VISIT}) ON CONFLICT (space_id, address) DO UPDATE
+                    SET url = excluded.url, title = excluded.title, flagged = excluded.flagged""",
+                (space_id, address, kind, url, title, bool(body.flags)),
+            )
+            tab = Tab(*db.execute(_TAB_AT, (space_id, address)).fetchone())
+            db.execute("REPLACE INTO tab_bodies VALUES (?, ?, ?)", (tab.id, details, body.text))
+            db.execute("DELETE FROM passages WHERE tab_id = ?", (tab.id,))
+            _index(db, space_id, entries, tab_id=tab.id)
+            closed = db.execute(
+                """SELECT id, title FROM tabs WHERE space_id = ? AND id != ?
+                   ORDER BY visit DESC LIMIT -1 OFFSET ?""",
+                (space_id, tab.id, self._most - 1),
+            ).fetchall()
+            db.executemany("DELETE FROM tabs WHERE id = ?", [(row["id"],) for row in closed])
+        return tab, [row["title"] for row in closed]
+
+    async def visit(self, tab: Tab) -> None:
+        await self._database.query(f"UPDATE tabs SET visit = {_NEXT_VISIT} WHERE id = ?", (tab.id,))
+
+    async def regroup(self, names: Mapping[int, str]) -> None:
+        """`names` has each tab's group by the tab's id."""
+        rows = [(name, tab_id) for tab_id, name in names.items()]
+        async with self._database.transaction() as db:
+            db.executemany("UPDATE tabs SET group_name = ? WHERE id = ?", rows)
+
+    async def close(self, tab: Tab) -> None:
+        await self._database.query("DELETE FROM tabs WHERE id = ?", (tab.id,))
+
+
+def _body(text: str, details: Json) -> Body:
+    sources = [Source(**each) for each in details["sources"]]
+    return Body(text, sources, details["flags"], details["warnings"], details["state"])
+
+
+@dataclass(frozen=True)
+class Message:
+    id: int
+    space_id: int
+    role: Role
+    created_at: float
+    text: str
+    """Plain for `user`, `command` and `error`; else Markdown, in which `[n]` is `sources[n - 1]`."""
+    sources: list[Source]
+    facts: Json
+    """An answer's `cited` numbers and `warnings`; what an alert found."""
+
+
+class MessageTable:
+    def __init__(self, database: Database, most: int | None) -> None:
+        self._database = database
+        self._most = most
+
+    async def add(
+        self, space_id: int, role: Role, text: str, sources: Sequence[Source] = (), facts: Json | None = None
+    ) -> Message:
+        details = {"sources": [[each.title, each.url] for each in sources], "facts": facts or {}}
+        row = (space_id, role, self._database.clock.now(), text, details)
+        async with self._database.transaction() as db:
+            added = db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+            message = _message(db.execute("SELECT * FROM messages WHERE id = ?", (added,)).fetchone())
+            if role in _RECALLED_AS:
+                entries = _entries([Source("", "", text)], self._database.scrubber)
+                named = [(Source(_RECALLED_AS[role], "", each.text), words) for each, words in entries]
+                _index(db, space_id, named, message_id=message.id)
+            if self._most:
+                db.execute(
+                    """DELETE FROM messages WHERE id IN
+                       (SELECT id FROM messages WHERE space_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)""",
+                    (space_id, self._most),
+                )
+        return message
+
+    async def latest(
+        self, space_id: int, limit: int = _NO_LIMIT, roles: Sequence[Role] = ()
+    ) -> list[Message]:
+        """The newest messages, oldest first."""
+        rows = await self._database.query(
+            """SELECT * FROM messages WHERE space_id = ? AND (? OR role IN (SELECT value FROM json_each(?)))
+               ORDER BY id DESC LIMIT ?""",
+            (space_id, not roles, list(roles), limit),
+        )
+        return [_message(row) for row in reversed(rows)]
+
+    async def last_id(self) -> int:
+        """Of any Space."""
+        return int((await self._database.query("SELECT ifnull(max(id), 0) FROM messages"))[0][0])
+
+    async def alerts_after(self, message_id: int) -> list[Message]:
+        """Of any Space."""
+        rows = await self._database.query(
+            "SELECT * FROM messages WHERE role = 'alert' AND id > ? ORDER BY id", (message_id,)
+        )
+        return [_message(row) for row in rows]
+
+
+def _message(row: sqlite3.Row) -> Message:
+    details = loads(row["details"])
+    sources = [Source(*each) for each in details["sources"]]
+    return Message(
+        row["id"], row["space_id"], row["role"], row["created_at"], row["text"], sources, details["facts"]
+    )

@@ -9,7 +9,7 @@ from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from perplexity_agent.store.messages import Message
+from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui import help
 from perplexity_agent.tui.conversation import Conversation
 from perplexity_agent.tui.document import Document

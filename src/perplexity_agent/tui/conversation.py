@@ -6,8 +6,7 @@ from datetime import datetime
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from perplexity_agent.store.messages import Message
-from perplexity_agent.store.passages import Source
+from perplexity_agent.store.spaces import Message, Source
 from perplexity_agent.tui.document import Document
 from perplexity_agent.tui.spaces.session import Session
 from perplexity_agent.tui.spaces.transcript import as_markdown

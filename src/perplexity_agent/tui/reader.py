@@ -7,7 +7,7 @@ from textual.widgets import Button, Static
 
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import escape
-from perplexity_agent.store.tabs import Body, Tab
+from perplexity_agent.store.spaces import Body, Tab
 from perplexity_agent.tui import help
 from perplexity_agent.tui.document import Document
 from perplexity_agent.tui.sheet import Place

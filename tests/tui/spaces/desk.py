@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.store.tabs import Body
+from perplexity_agent.store.spaces import Body
 from perplexity_agent.tui.spaces.session import Session
 from perplexity_agent.tui.spaces.watcher import Watcher
 from tests.support.site import Site

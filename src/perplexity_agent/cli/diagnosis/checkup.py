@@ -4,6 +4,7 @@ import asyncio
 import os
 import platform
 import shutil
+import sqlite3
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -65,7 +66,8 @@ def findings(options: Options) -> Iterator[Finding]:
 
 
 def versions() -> str:
-    return f"perplexity-agent {__version__}, Python {platform.python_version()}, {platform.system()}"
+    python = f"Python {platform.python_version()} with SQLite {sqlite3.sqlite_version}"
+    return f"perplexity-agent {__version__}, {python}, {platform.system()}"
 
 
 def _settings(loaded: Loaded) -> Iterator[Finding]:

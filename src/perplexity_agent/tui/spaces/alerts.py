@@ -6,7 +6,7 @@ from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.store.monitors import Monitor
-from perplexity_agent.store.passages import Source
+from perplexity_agent.store.spaces import Source
 from perplexity_agent.tui.spaces.changes import Change
 from perplexity_agent.tui.spaces.prose import fenced, link
 

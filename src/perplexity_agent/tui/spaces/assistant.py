@@ -9,8 +9,7 @@ from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.perplexity.responses import Hit
 from perplexity_agent.service.citations import renumber
-from perplexity_agent.store.messages import Message
-from perplexity_agent.store.passages import Source
+from perplexity_agent.store.spaces import Message, Source
 from perplexity_agent.tui.spaces import context, prompts
 from perplexity_agent.tui.spaces.prompts import Prompt
 from perplexity_agent.tui.spaces.turn import Turn

@@ -8,8 +8,7 @@ from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.passages import best_passage
 from perplexity_agent.core.text.words import terms
-from perplexity_agent.store.passages import Source
-from perplexity_agent.store.tabs import Body
+from perplexity_agent.store.spaces import Body, Source
 from perplexity_agent.tui.spaces import assistant
 from perplexity_agent.tui.spaces.errands import web_address
 from perplexity_agent.tui.spaces.prose import link, without_citations, without_links

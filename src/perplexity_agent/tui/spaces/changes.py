@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from perplexity_agent.core.text.passages import pieces
 from perplexity_agent.core.text.urls import canonical
-from perplexity_agent.store.passages import Source
+from perplexity_agent.store.spaces import Source
 from perplexity_agent.tui.spaces.prose import without_links
 
 _REMEMBERED_URLS = 2000

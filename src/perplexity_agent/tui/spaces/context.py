@@ -8,8 +8,7 @@ from perplexity_agent.core.text.parts import parts
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.core.text.words import terms
-from perplexity_agent.store.messages import Message
-from perplexity_agent.store.passages import Source
+from perplexity_agent.store.spaces import Message, Source
 from perplexity_agent.tui.spaces.prose import without_citations
 
 _GAP = "\n…\n"

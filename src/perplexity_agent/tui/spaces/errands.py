@@ -14,8 +14,7 @@ from perplexity_agent.core.text.urls import is_web
 from perplexity_agent.jobs.structured import FALLBACK_MODEL
 from perplexity_agent.service.runtime import Runtime
 from perplexity_agent.store.jobs import JobRecord
-from perplexity_agent.store.passages import Source
-from perplexity_agent.store.tabs import Body
+from perplexity_agent.store.spaces import Body, Source
 from perplexity_agent.tui.spaces.prompts import Prompt
 
 _RESULTS = 8

@@ -5,7 +5,7 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json, string
 from perplexity_agent.core.text.markdown import escape
-from perplexity_agent.store.tabs import Body
+from perplexity_agent.store.spaces import Body
 from perplexity_agent.tui.spaces import browsing, prompts
 from perplexity_agent.tui.spaces.turn import Turn, UsageError
 

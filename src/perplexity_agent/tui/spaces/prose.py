@@ -4,7 +4,7 @@ import re
 
 from perplexity_agent.core.text import markdown
 from perplexity_agent.core.text.urls import is_web
-from perplexity_agent.store.passages import Source
+from perplexity_agent.store.spaces import Source
 
 _LINK = re.compile(r"!?\[([^\[\]]{0,500})\]\([^()\s]{0,2000}\)")
 _CITATION = re.compile(r" ?(?<!\w)\[\d{1,3}\](?!\()")

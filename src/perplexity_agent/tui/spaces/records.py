@@ -1,11 +1,8 @@
 """The tables that Spaces live in."""
 
 from perplexity_agent.service.runtime import Runtime
-from perplexity_agent.store.messages import MessageTable
 from perplexity_agent.store.monitors import MonitorTable
-from perplexity_agent.store.passages import PassageIndex
-from perplexity_agent.store.spaces import SpaceTable
-from perplexity_agent.store.tabs import TabTable
+from perplexity_agent.store.spaces import MessageTable, PassageIndex, SpaceTable, TabTable
 
 
 class Records:

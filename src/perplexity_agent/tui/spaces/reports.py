@@ -6,8 +6,7 @@ from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.urls import canonical
-from perplexity_agent.store.passages import Source
-from perplexity_agent.store.tabs import Body
+from perplexity_agent.store.spaces import Body, Source
 from perplexity_agent.tui.spaces.errands import flags_in
 from perplexity_agent.tui.spaces.prose import link
 from perplexity_agent.tui.spaces.turn import Turn

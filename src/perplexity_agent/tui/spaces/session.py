@@ -7,7 +7,7 @@ from typing import Self
 from perplexity_agent.core.errors import Error, InvalidArguments, StorageError, unexpected
 from perplexity_agent.core.text.clean import clean
 from perplexity_agent.service.runtime import Runtime
-from perplexity_agent.store.messages import Message
+from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui.spaces import browsing, commands
 from perplexity_agent.tui.spaces.turn import Turn
 from perplexity_agent.tui.spaces.watcher import Watcher

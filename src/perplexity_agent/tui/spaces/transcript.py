@@ -9,9 +9,7 @@ from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.urls import is_web
-from perplexity_agent.store.messages import Message
-from perplexity_agent.store.passages import Source
-from perplexity_agent.store.tabs import Body, Tab
+from perplexity_agent.store.spaces import Body, Message, Source, Tab
 from perplexity_agent.tui.spaces.prose import link
 from perplexity_agent.tui.spaces.turn import Turn, UsageError
 

@@ -6,9 +6,7 @@ from perplexity_agent.core.calls import Delta, Event
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.core.text.markdown import escape
-from perplexity_agent.store.messages import Message, Role
-from perplexity_agent.store.passages import Source
-from perplexity_agent.store.tabs import Body, Kind, Tab
+from perplexity_agent.store.spaces import Body, Kind, Message, Role, Source, Tab
 from perplexity_agent.tui.spaces.errands import Errands
 from perplexity_agent.tui.spaces.workspace import Signal, Workspace
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from perplexity_agent.core.errors import BudgetExceeded, Error, StorageError, TimedOut, unexpected
 from perplexity_agent.service.runtime import Runtime
-from perplexity_agent.store.messages import Message
 from perplexity_agent.store.monitors import Monitor
+from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui.spaces import alerts, changes
 from perplexity_agent.tui.spaces.changes import Change
 from perplexity_agent.tui.spaces.errands import Errands

@@ -5,11 +5,8 @@ from enum import Enum, auto
 
 from perplexity_agent.core.calls import PERSON
 from perplexity_agent.service.runtime import Runtime
-from perplexity_agent.store.messages import Message
 from perplexity_agent.store.monitors import Monitor
-from perplexity_agent.store.passages import Source
-from perplexity_agent.store.spaces import Space
-from perplexity_agent.store.tabs import Body, Tab
+from perplexity_agent.store.spaces import Body, Message, Source, Space, Tab
 from perplexity_agent.tui.spaces.records import Records
 
 FIRST_SPACE = "Home"
