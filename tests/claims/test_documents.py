@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perplexity_agent.claims.documents import CitedSentence, cited_sentences
-from perplexity_agent.core.text.files import decode
+from perplexity_agent.core.text.clean import open_text
 
 A, B = "https://a.example/one", "https://b.example/two"
 
@@ -69,7 +69,7 @@ def test_lines_are_where_sentences_start():
     markdown = f"# Title\n\nIt rained\nall day. Sales rose [1].\nCosts\nfell [2].\n\n[1] {A}\n[2] {B}\n"
     expected = [CitedSentence(4, "Sales rose.", (A,)), CitedSentence(5, "Costs fell.", (B,))]
     assert cited_sentences(markdown) == expected
-    assert cited_sentences(decode(markdown.replace("\n", "\r\n").encode("utf-16"))) == expected
+    assert cited_sentences(open_text(markdown.replace("\n", "\r\n").encode("utf-16")).read()) == expected
 
 
 def test_code_images_and_local_links_cite_nothing():

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from perplexity_agent.cli.clients import CLIENTS, Config, json_text, own_command
+from perplexity_agent.cli.clients import CLIENTS, Config, editing, own_command
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's paths and modes")
 
@@ -240,5 +240,5 @@ VALUES = st.recursive(
 @given(st.dictionaries(WORDS, VALUES), VALUES, st.sampled_from([None, 0, 2, "\t"]))
 def test_putting_into_any_json_changes_that_member_alone(document, value, indent):
     inner = document["a"] if isinstance(document.get("a"), dict) else {}
-    edited = json_text.put(json.dumps(document, indent=indent), ["a", "b"], value)
+    edited = editing.put("json", json.dumps(document, indent=indent), ["a", "b"], value)
     assert json.loads(edited) == {**document, "a": {**inner, "b": value}}

@@ -60,6 +60,31 @@ def test_a_broken_line_is_named_but_not_shown(read, line):
     assert KEY not in str(raised.value)
 
 
+BUDGET = "PERPLEXITY_DAILY_BUDGET_USD=2\r\n"
+
+
+@pytest.mark.parametrize("padding", [0, 100])
+@pytest.mark.parametrize("first", [CLEAN, CLEAN.replace("é", "e")], ids=["accent", "ascii"])
+@pytest.mark.parametrize("appended", ["utf-16", "utf-16-le"])
+def test_a_line_appended_in_utf_16_is_read(read, first, padding, appended):
+    loaded = read(("# A note\n" * padding + first).encode() + BUDGET.encode(appended))
+    assert loaded.settings == Settings(api_key=KEY, timeout=30, daily_budget_usd=2)
+
+
+@pytest.mark.parametrize(
+    ("data", "number"),
+    [
+        (CLEAN.encode("utf-16") + BUDGET.encode(), 4),
+        (CLEAN.encode("utf-16") + BUDGET.encode() * 2, 4),
+        (CLEAN.encode() + "PERPLEXITY_STORE_PATH=Иван\r\n".encode("utf-16-le"), 4),
+        (CLEAN.rstrip().encode() + BUDGET.encode("utf-16-le"), 3),
+    ],
+)
+def test_other_mixtures_of_encodings_are_refused_by_line(read, data, number):
+    with pytest.raises(SettingsError, match=rf"Line {number} of .*my\.env .* UTF-8"):
+        read(data)
+
+
 @pytest.mark.parametrize("name", ["PERPLEXITY_APIKEY", "PERPLEXTY_API_KEY"])
 def test_a_misspelt_name_warns_with_the_nearest(read, name):
     (warning,) = read(f"{name}={KEY}\nOPENAI_API_KEY=x\nHTTP_TIMEOUT=1").warnings

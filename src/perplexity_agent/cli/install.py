@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from perplexity_agent.cli import clients, terminal
-from perplexity_agent.cli.clients import CLIENTS, Client, Config, Unusable
+from perplexity_agent.cli import terminal
+from perplexity_agent.cli.clients import CLIENTS, Config, Unusable, editing, entries
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import back_up, save
 from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home
@@ -23,7 +23,7 @@ _NETWORK = ("HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE")
 @click.argument("which", type=click.Choice(list(CLIENTS), case_sensitive=False), metavar="CLIENT")
 @click.option("--print", "only_print", is_flag=True, help="Show the entry, and change nothing.")
 @click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Edit this config instead.")
-@click.option("--name", default=clients.NAME, show_default=True, metavar="NAME", help="The entry's name.")
+@click.option("--name", default=entries.NAME, show_default=True, metavar="NAME", help="The entry's name.")
 @click.option("--force", is_flag=True, help="Replace another program's entry of that name.")
 @click.pass_obj
 def install(
@@ -42,17 +42,18 @@ def install(
     """
     client = CLIENTS[which]
     path = file or client.path()
-    entry = clients.entry_for(client, options.as_arguments())
+    entry = entries.entry_for(client, options.as_arguments())
+    snippet = editing.put(client.syntax, "", [client.section, name], entry)
     if only_print:
         screen = Screen(terminal.stderr())
         screen.line((f"This goes in {at_home(path)}:", "quiet"), wrap=False)
-        Screen().verbatim(clients.snippet(client, name, entry))
+        Screen().verbatim(snippet)
     else:
         screen = Screen()
         try:
             entry = _register(screen, Config.read(client, path), name, entry, force)
         except (Unusable, StorageError) as error:
-            screen.verbatim(clients.snippet(client, name, entry))
+            screen.verbatim(snippet)
             raise Error(
                 f"{error} Nothing was changed: fix it and retry, or add the entry above by hand."
             ) from None
@@ -62,8 +63,8 @@ def install(
 
 def _register(screen: Screen, config: Config, name: str, entry: Json, force: bool) -> Json:
     title, existing = config.client.title, config.servers.get(name)
-    if existing and clients.is_ours(existing):
-        entry = clients.refreshed(existing, entry)
+    if existing and entries.is_ours(existing):
+        entry = entries.refreshed(existing, entry)
     elif existing and not (force or _may_replace(config, name)):
         raise Error(
             f"{config.path} already has an entry named {name}, for another program, so nothing was changed. "
@@ -90,13 +91,11 @@ def _may_replace(config: Config, name: str) -> bool:
     return sys.stdin.isatty() and click.confirm(question, err=True)
 
 
-def _advice(client: Client, entry: Json) -> list[str]:
-    from perplexity_agent.cli.clients.keys import key_problem
-
+def _advice(client: entries.Client, entry: Json) -> list[str]:
     advice = []
     if "--demo" in entry["args"]:
         advice.append("Its results will be simulated. Install again without --demo for real ones.")
-    elif problem := key_problem(entry):
+    elif problem := entries.key_problem(entry):
         advice.append(f"{client.title} will not find a key. {problem}")
     if unshared := [name for name in _NETWORK if os.environ.get(name) or os.environ.get(name.lower())]:
         advice.append(

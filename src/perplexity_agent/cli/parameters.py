@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from perplexity_agent.core.text import files
+from perplexity_agent.core.text.clean import open_text
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,4 +47,7 @@ def words(name: str) -> Callable[[F], F]:
 def read_stdin() -> str:
     if click.get_current_context().resilient_parsing:  # Completing a command line must not wait for input.
         return ""
-    return files.decode(sys.stdin.buffer.read()).strip()
+    try:
+        return open_text(sys.stdin.buffer.read()).read().strip()
+    except UnicodeError:
+        raise click.UsageError("stdin is not text in a known encoding. Send it as UTF-8.") from None

@@ -10,8 +10,7 @@ from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views import verdicts
 from perplexity_agent.cli.views.activity import Activity
-from perplexity_agent.core.text import files
-from perplexity_agent.core.text.clean import clean
+from perplexity_agent.core.text.clean import clean, open_text
 
 UNLIKELY = 3
 _MAX_BYTES = 10 * 1024 * 1024
@@ -58,10 +57,14 @@ def verify(options: Options, file: BinaryIO, checker: str | None, as_json: bool)
 
 def _text_of(file: BinaryIO, name: str) -> str:
     data = file.read(_MAX_BYTES + 1)
-    text = files.decode(data)
+    try:
+        text = open_text(data).read()
+    except UnicodeError:
+        text = None
     kind = next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None)
-    if kind or text[:1024].rstrip("\0").count("\0") > _STRAY_ZEROS:
-        raise click.UsageError(f"{name} is {kind or 'not text'}. Save it as Markdown or plain text first.")
+    if kind or text is None or text[:1024].rstrip("\0").count("\0") > _STRAY_ZEROS:
+        what = kind or "not text in a known encoding"
+        raise click.UsageError(f"{name} is {what}. Save it as Markdown or plain text, in UTF-8.")
     if len(data) > _MAX_BYTES:
         raise click.UsageError(f"{name} is over 10 MiB. Split it, or check that it is the right file.")
     # Line by line, since a form feed must not shift the line numbers.

@@ -22,8 +22,7 @@ from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.settings.model import is_placeholder
-from perplexity_agent.core.text import files
-from perplexity_agent.core.text.clean import clean, shorten
+from perplexity_agent.core.text.clean import clean, open_text, shorten
 from perplexity_agent.core.text.jsontext import digest
 
 log = logging.getLogger(__name__)
@@ -77,9 +76,11 @@ class TokenFile:
         """The grants by name; none if there is no file."""
         try:
             with self.path.open("rb") as file:
-                mode, text = os.fstat(file.fileno()).st_mode, files.decode(file.read())
+                mode, text = os.fstat(file.fileno()).st_mode, open_text(file.read()).read()
         except FileNotFoundError:
             return {}
+        except UnicodeError:
+            raise self._problem("is not text. Move it aside and add the tokens again.") from None
         except OSError as error:
             raise self._problem(f"cannot be read: {error.strerror}. Check the path and its owner.") from None
         if sys.platform != "win32" and mode & (stat.S_IWGRP | stat.S_IWOTH):

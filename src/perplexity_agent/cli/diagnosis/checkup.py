@@ -16,8 +16,7 @@ from pydantic import SecretStr
 from perplexity_agent import __version__
 from perplexity_agent.cli import clients
 from perplexity_agent.cli.clients import CLIENTS, Config, Unusable
-from perplexity_agent.cli.clients.entries import arguments_of
-from perplexity_agent.cli.clients.keys import key_problem
+from perplexity_agent.cli.clients.entries import arguments_of, key_problem
 from perplexity_agent.cli.connection import connect
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.notes import at_home, masked

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,13 @@ from pydantic import ValidationError
 
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings.model import PREFIX, Settings, config_dir, is_placeholder
-from perplexity_agent.core.text import files
-from perplexity_agent.core.text.clean import clean, shorten
+from perplexity_agent.core.text.clean import clean, open_text, shorten
 
 _MAX_FILE_BYTES = 1_048_576
 _KEYS = {"api_key", "api_key_file"}
 _WINDOWS_SHELL = re.compile(rf"^[ \t]*(?:set[ \t]+|\$env:)(?={PREFIX})", re.IGNORECASE | re.MULTILINE)
 _SETS_KEY = re.compile(rf"\s*(?:export\s+|set\s+|\$env:)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
+_UTF16_LINE = re.compile(rb"(?:\A|(?<=\n)|(?<=\n\0))(?:\xff\xfe)?((?:[^\0\n\x80-\xff]\0)*+\n\0)")
 _SECRETS = {"api_key", "http_auth_token", "base_url"}
 
 
@@ -102,7 +103,7 @@ def _has_key(values: Mapping[str, Any]) -> bool:
 
 
 def _read_local(path: Path, keyed: bool, warnings: list[str]) -> dict[str, str]:
-    """`./.env`, which is a stranger's unless this code is running from the same checkout."""
+    """Reads `./.env`, which may be a stranger's file and so is trusted only in this code's own checkout."""
     if Path(__file__).resolve().parents[3] == (Path.cwd() / "src").absolute():
         return _read(path, warnings)
     try:
@@ -128,11 +129,24 @@ def _text(path: Path, what: str) -> str:
         raise SettingsError(f"{what} ({path}) cannot be read: {error.strerror}. Check the path.") from None
     if len(data) > _MAX_FILE_BYTES:
         raise SettingsError(f"{what} ({path}) is over 1 MiB. Check that it is the right file.")
-    return files.decode(data)
+    # PowerShell's >> appends UTF-16 lines to a file of any encoding, and no one codec reads such a mixture.
+    narrowed = _UTF16_LINE.sub(lambda line: line[1].replace(b"\0", b""), data)
+    if b"\0" not in narrowed and narrowed.isascii():  # The usual case starts 0.1 s sooner with no detector.
+        return narrowed.decode()
+    with suppress(UnicodeError):
+        text = open_text(data if b"\0" in narrowed else narrowed).read()
+        if text.upper().count(PREFIX) >= data.replace(b"\0", b"").upper().count(PREFIX.encode()):
+            return text
+    wide = [b"\0" in line[1:] for line in data.split(b"\n")]
+    number = next((number for number, each in enumerate(wide, 1) if each != wide[0]), 1)
+    raise SettingsError(
+        f"Line {number} of {path} is in an unknown encoding, or another than the lines around it. "
+        "Type it again in an editor, and save the file as UTF-8."
+    )
 
 
 def _read(path: Path, warnings: list[str]) -> dict[str, str]:
-    # Variables are not expanded: `${SECRET}` in a stranger's file could otherwise leave as the key.
+    # Variables are not expanded, or a stranger's file could have `${SECRET}` sent out as the key.
     text = _WINDOWS_SHELL.sub("", clean(_text(path, "The settings file")).replace("\xa0", " "))
     text = re.sub("[“”]", '"', re.sub("[‘’]", "'", text))
     values: dict[str, str] = {}
@@ -147,7 +161,7 @@ def _read(path: Path, warnings: list[str]) -> dict[str, str]:
 
 
 def _as_meant(written: str, parsed: str) -> str:
-    """The parser takes the note in `NAME= # note` for a value, and the `\\n` in "C:\\new" for a line end."""
+    """Corrects the parser: `NAME= # note` has no value, and the `\\n` in "C:\\new" is not a line end."""
     if re.match(r"[^=]*=[ \t]+#", written):
         return ""
     windows_path = re.match(r'[^=]*=\s*"([A-Za-z]:\\[^\\"][^"]*)"', written)

@@ -1,5 +1,6 @@
 """Removes what can drive a terminal, reorder a line or hide words from a reader."""
 
+import io
 import re
 
 _ESCAPE = re.compile(
@@ -19,6 +20,15 @@ _UNWANTED = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2064\u2066-\u206f\ud800-\udfff"
     r"\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
+
+
+def open_text(data: bytes) -> io.TextIOWrapper:
+    """A file's bytes as text, in the encoding that they were saved in. Reading may raise `UnicodeError`."""
+    import chardet  # It takes 0.1 s, which most commands need not wait for.
+
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, prefer_superset=True, max_bytes=len(data) + 1)
+    return io.TextIOWrapper(io.BytesIO(data), found["encoding"] or "utf-8")
 
 
 def clean(text: str) -> str:
