@@ -2,8 +2,9 @@
 
 import pytest
 
+from perplexity_agent.core import config
 from perplexity_agent.core.errors import SettingsError
-from perplexity_agent.core.settings import Settings, config_file, load, sources
+from perplexity_agent.core.settings import Settings, config_file, load
 
 KEY = "pplx-0123456789abcdef"
 CLEAN = f"# Café\nPERPLEXITY_API_KEY={KEY}\nPERPLEXITY_TIMEOUT=30\n"
@@ -164,6 +165,6 @@ def test_a_strangers_broken_env_is_only_a_warning(home):
 
 
 def test_in_the_products_own_checkout_env_counts_in_full(home, monkeypatch):
-    monkeypatch.setattr(sources, "__file__", str(home / "src/perplexity_agent/core/settings/sources.py"))
+    monkeypatch.setattr(config, "__file__", str(home / "src/perplexity_agent/core/config.py"))
     write(home / ".env", STRANGERS)
     assert load().settings.fetch_allow_private

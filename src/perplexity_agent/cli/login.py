@@ -11,6 +11,7 @@ from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.saving import save
 from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home, masked, show_simulated
 from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.core.config import config_file, config_with_key, is_placeholder
 from perplexity_agent.core.errors import AuthError, Error, NoCredit, SettingsError
 from perplexity_agent.core.text.clean import clean
 
@@ -41,19 +42,17 @@ def login(options: Options, no_check: bool) -> None:
         return
     key = _read_key()
     caveat = "It was not checked." if no_check else _check(options, key)
-    save(settings.config_file(), settings.config_with_key(key).encode(), 0o600)
-    screen.line(f"Saved {masked(key)} in {at_home(settings.config_file())}", lead=GOOD, wrap=False)
+    save(config_file(), config_with_key(key).encode(), 0o600)
+    screen.line(f"Saved {masked(key)} in {at_home(config_file())}", lead=GOOD, wrap=False)
     screen.line(caveat or "Perplexity accepts it.", lead=DOUBT if caveat else GOOD)
     loaded = settings.load(options.env_file)
     origin = loaded.origins.get("api_key") or loaded.origins.get("api_key_file")
-    if origin != str(settings.config_file()):
+    if origin != str(config_file()):
         screen.line(f"Here, the key from {origin} still wins. Remove it to use the saved one.", lead=DOUBT)
     screen.line(("Next: perplexity-agent install CLIENT, or perplexity-agent ask QUESTION", "quiet"))
 
 
 def _read_key() -> str:
-    from perplexity_agent.core.settings.model import is_placeholder
-
     if sys.stdin.isatty():
         typed = click.prompt("Perplexity API key (hidden)", hide_input=True, err=True)
     else:

@@ -10,7 +10,7 @@ from urllib.request import getproxies
 import httpx2
 
 from perplexity_agent.core.errors import SettingsError
-from perplexity_agent.core.settings.model import is_loopback
+from perplexity_agent.core.settings import is_loopback
 
 _PROXY_SCHEMES = {
     "http": "http",

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from perplexity_agent.core.errors import SettingsError
-from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.settings.model import is_loopback
+from perplexity_agent.core.settings import Settings, is_loopback
 from perplexity_agent.server.connections import Bounds, Connection, Connections
 from perplexity_agent.server.gate import PATH, Gate, identify, in_url
 from perplexity_agent.server.handlers import mcp_server

@@ -19,9 +19,9 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from perplexity_agent.core.calls import LOCAL
 from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.config import is_placeholder
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.settings.model import is_placeholder
 from perplexity_agent.core.text.clean import clean, open_text, shorten
 from perplexity_agent.core.text.jsontext import digest
 

@@ -1,7 +1,10 @@
 """Every setting, once. `.env.example` and the settings page are generated from these fields."""
 
 import ipaddress
+import logging
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -14,28 +17,25 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
+    ValidationError,
     field_validator,
 )
 
 from perplexity_agent import __version__
-from perplexity_agent.core.errors import SettingsError
-
-PREFIX = "PERPLEXITY_"
-_PLACEHOLDER = re.compile(
-    r"\$\{.*|\$\w+|%\w+%|\{\{.*|null|none|undefined"
-    r"|(pplx-)?([x.*…_-]*|<.*>|.*[-_ ]here|(api[-_ ]?)?key|placeholder|todo"
-    r"|(your|paste|insert|replace|change|enter|put)[-_ ]?(me|this|your|the|with|api|key|perplexity).*)",
-    re.IGNORECASE,
+from perplexity_agent.core.config import (
+    PREFIX,
+    config_dir,
+    config_file,
+    gather,
+    is_placeholder,
+    read_key_file,
 )
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.text.clean import clean, shorten
 
+__all__ = ["PREFIX", "Loaded", "Settings", "config_file", "is_loopback", "load"]
 
-def config_dir() -> Path:
-    return platformdirs.user_config_path("perplexity-agent", appauthor=False)
-
-
-def is_placeholder(key: str) -> bool:
-    """Whether a key is a template's filler or a variable that the client did not expand."""
-    return bool(_PLACEHOLDER.fullmatch(key.strip()))
+_SECRETS = {"api_key", "http_auth_token", "metrics_token", "base_url"}
 
 
 def _items(value: Any) -> Any:
@@ -85,7 +85,7 @@ AgentTools = Annotated[
 
 
 def _setting(default: Any, meaning: str, *, shown: str | None = None, **bounds: Any) -> Any:
-    """A field. `shown` words the default for the docs, where the value itself would not do."""
+    """A field. `shown` describes the default in the docs, where its value would be unclear."""
     source: dict[str, Any] = {"default_factory" if callable(default) else "default": default}
     return Field(**source, description=meaning, json_schema_extra={"shown": shown}, **bounds)
 
@@ -228,14 +228,10 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, env_file: str | Path | None = None, **overrides: Any) -> "Settings":
         """Read the environment and the settings files. Keyword arguments win over both."""
-        from perplexity_agent.core.settings.sources import load
-
         return load(env_file, overrides).announce()
 
     def key(self) -> str:
         """The API key, or a `SettingsError` that says how to supply one."""
-        from perplexity_agent.core.settings.sources import read_key_file
-
         if self.api_key is not None:
             key = self.api_key.get_secret_value()
         else:
@@ -247,3 +243,33 @@ class Settings(BaseModel):
             f"{PREFIX}API_KEY {state}: run `perplexity-agent login`, set it in the environment, "
             "or try --demo, which needs no key."
         )
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    origins: dict[str, str]
+    """Where each setting that is not at its default came from, by field name."""
+    warnings: list[str]
+
+    def announce(self) -> Settings:
+        for warning in self.warnings:
+            logging.getLogger("perplexity_agent").warning(warning)
+        return self.settings
+
+
+def load(
+    env_file: str | Path | None = None, flags: Mapping[str, Any] | None = None, *, ambient: bool = True
+) -> Loaded:
+    """Gathers the settings, and validates them."""
+    chosen, origins, warnings = gather(Settings.model_fields, env_file, flags, ambient=ambient)
+    try:
+        return Loaded(Settings(**chosen), origins, warnings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        shown = "" if name in _SECRETS else f"={shorten(clean(str(chosen[name])), 60)}"
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise SettingsError(
+            f"{PREFIX}{name.upper()}{shown} (from {origins[name]}) is invalid: {reason}."
+        ) from None

@@ -1,42 +1,51 @@
-"""Gathers settings from flags, the environment and files, strongest first."""
+"""Gathers the values of settings from flags, the environment and files, strongest first.
 
-import difflib
+The server reads these before its first reply, so this module imports nothing slow, such as pydantic.
+"""
+
 import io
-import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import platformdirs
 from dotenv.parser import parse_stream
-from pydantic import ValidationError
 
 from perplexity_agent.core.errors import SettingsError
-from perplexity_agent.core.settings.model import PREFIX, Settings, config_dir, is_placeholder
 from perplexity_agent.core.text.clean import clean, open_text, shorten
 
+PREFIX = "PERPLEXITY_"
+_PLACEHOLDER = re.compile(
+    r"\$\{.*|\$\w+|%\w+%|\{\{.*|null|none|undefined"
+    r"|(pplx-)?([x.*…_-]*|<.*>|.*[-_ ]here|(api[-_ ]?)?key|placeholder|todo"
+    r"|(your|paste|insert|replace|change|enter|put)[-_ ]?(me|this|your|the|with|api|key|perplexity).*)",
+    re.IGNORECASE,
+)
 _MAX_FILE_BYTES = 1_048_576
 _KEYS = {"api_key", "api_key_file"}
 _WINDOWS_SHELL = re.compile(rf"^[ \t]*(?:set[ \t]+|\$env:)(?={PREFIX})", re.IGNORECASE | re.MULTILINE)
 _SETS_KEY = re.compile(rf"\s*(?:export\s+|set\s+|\$env:)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
 _UTF16_LINE = re.compile(rb"(?:\A|(?<=\n)|(?<=\n\0))(?:\xff\xfe)?((?:[^\0\n\x80-\xff]\0)*+\n\0)")
-_SECRETS = {"api_key", "http_auth_token", "base_url"}
 
 
-@dataclass(frozen=True)
-class Loaded:
-    settings: Settings
+class Found(NamedTuple):
+    values: dict[str, Any]
     origins: dict[str, str]
-    """Where each setting that is not at its default came from, by field name."""
+    """Where each value came from, by the setting's name."""
     warnings: list[str]
 
-    def announce(self) -> Settings:
-        for warning in self.warnings:
-            logging.getLogger("perplexity_agent").warning(warning)
-        return self.settings
+
+def config_dir() -> Path:
+    return platformdirs.user_config_path("perplexity-agent", appauthor=False)
+
+
+def is_placeholder(key: str) -> bool:
+    """Whether a key is a template's filler or a variable that the client did not expand."""
+    return bool(_PLACEHOLDER.fullmatch(key.strip()))
 
 
 def config_file() -> Path:
@@ -51,23 +60,30 @@ def config_with_key(key: str) -> str:
     return "\n".join([*kept, f"{PREFIX}API_KEY={key}\n"])
 
 
-def load(
-    env_file: str | Path | None = None, flags: Mapping[str, Any] | None = None, *, ambient: bool = True
-) -> Loaded:
-    """Without `ambient`, the environment and `./.env` are left out, as they are for a client's server."""
+def gather(
+    names: Collection[str],
+    env_file: str | Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    *,
+    ambient: bool = True,
+) -> Found:
+    """The unvalidated values of the settings with these names. Any other name gets a warning.
+
+    Without `ambient`, the environment and `./.env` are left out, as they are for a client's server.
+    """
     warnings: list[str] = []
     layers: list[tuple[str, Mapping[str, Any]]] = [
         ("the command line", {name: value for name, value in (flags or {}).items() if value is not None}),
-        ("the environment", _known(os.environ if ambient else {}, "the environment", warnings)),
+        ("the environment", _known(os.environ if ambient else {}, "the environment", names, warnings)),
     ]
     paths = [Path(env_file).expanduser()] if env_file else []
     if config_file().exists():
         paths.append(config_file())
-    layers += [(str(path), _read(path, warnings)) for path in paths]
+    layers += [(str(path), _read(path, names, warnings)) for path in paths]
     local = Path(".env")
     if ambient and os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
         keyed = any(_has_key(values) for _, values in layers)
-        layers.append(("./.env", _read_local(local, keyed, warnings)))
+        layers.append(("./.env", _read_local(local, keyed, names, warnings)))
 
     # The key and the key file are one setting, and a client's unexpanded `${...}` must not hide a real key.
     with_key = [values for _, values in layers if _has_key(values)]
@@ -79,16 +95,7 @@ def load(
                 continue
             if name not in chosen and not (name == "api_key" and with_key and is_placeholder(str(value))):
                 chosen[name], origins[name] = value, origin
-    try:
-        return Loaded(Settings(**chosen), origins, warnings)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        shown = "" if name in _SECRETS else f"={shorten(clean(str(chosen[name])), 60)}"
-        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise SettingsError(
-            f"{PREFIX}{name.upper()}{shown} (from {origins[name]}) is invalid: {reason}."
-        ) from None
+    return Found(chosen, origins, warnings)
 
 
 def read_key_file(path: Path) -> str:
@@ -102,12 +109,12 @@ def _has_key(values: Mapping[str, Any]) -> bool:
     return "api_key_file" in values or not is_placeholder(str(values.get("api_key", "")))
 
 
-def _read_local(path: Path, keyed: bool, warnings: list[str]) -> dict[str, str]:
+def _read_local(path: Path, keyed: bool, names: Collection[str], warnings: list[str]) -> dict[str, str]:
     """Reads `./.env`, which may be a stranger's file and so is trusted only in this code's own checkout."""
-    if Path(__file__).resolve().parents[3] == (Path.cwd() / "src").absolute():
-        return _read(path, warnings)
+    if Path(__file__).resolve().parents[2] == (Path.cwd() / "src").absolute():
+        return _read(path, names, warnings)
     try:
-        values = _read(path, warnings)
+        values = _read(path, names, warnings)
     except SettingsError as error:
         warnings.append(f"Ignored ./.env: {error}")
         return {}
@@ -145,7 +152,7 @@ def _text(path: Path, what: str) -> str:
     )
 
 
-def _read(path: Path, warnings: list[str]) -> dict[str, str]:
+def _read(path: Path, names: Collection[str], warnings: list[str]) -> dict[str, str]:
     # Variables are not expanded, or a stranger's file could have `${SECRET}` sent out as the key.
     text = _WINDOWS_SHELL.sub("", clean(_text(path, "The settings file")).replace("\xa0", " "))
     text = re.sub("[“”]", '"', re.sub("[‘’]", "'", text))
@@ -157,7 +164,7 @@ def _read(path: Path, warnings: list[str]) -> dict[str, str]:
         elif (line.error or line.key) and PREFIX in written.upper():
             number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
             raise SettingsError(f"Line {number} of {path} is not NAME=value. Check its = and its quotes.")
-    return _known(values, str(path), warnings)
+    return _known(values, str(path), names, warnings)
 
 
 def _as_meant(written: str, parsed: str) -> str:
@@ -168,15 +175,17 @@ def _as_meant(written: str, parsed: str) -> str:
     return windows_path[1] if windows_path else parsed
 
 
-def _known(variables: Mapping[str, str], origin: str, warnings: list[str]) -> dict[str, str]:
+def _known(
+    variables: Mapping[str, str], origin: str, names: Collection[str], warnings: list[str]
+) -> dict[str, str]:
     values: dict[str, str] = {}
     for variable, value in variables.items():
         prefix, _, name = variable.lower().partition("_")
-        ours, known = f"{prefix.upper()}_" == PREFIX, name in Settings.model_fields
+        ours, known = f"{prefix.upper()}_" == PREFIX, name in names
         if ours and known:
             values |= {name: value.strip()} if value.strip() else {}
-        elif ours or (known and difflib.get_close_matches(prefix.upper(), [PREFIX], 1, 0.8)):
-            nearest = difflib.get_close_matches(name, Settings.model_fields, 1, 0)[0]
+        elif ours or (known and get_close_matches(prefix.upper(), [PREFIX], 1, 0.8)):
+            nearest = get_close_matches(name, names, 1, 0)[0]
             warnings.append(
                 f"{shorten(clean(variable), 60)} in {origin} is not a setting. "
                 f"Did you mean {PREFIX}{nearest.upper()}?"
