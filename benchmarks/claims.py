@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from perplexity_agent.claims import Quote, Source, Verdict, check_cited, check_claim, score
-from perplexity_agent.claims.verdicts import Check
+from perplexity_agent.claims import Quote, Source, Verdict, check_cited, check_claim
+from perplexity_agent.claims.verdicts import WEIGHTS, Check, score
 from perplexity_agent.core.calls import PERSON
 from perplexity_agent.core.errors import Error, RateLimited, SettingsError
 from perplexity_agent.core.settings import Settings
@@ -96,16 +96,14 @@ def fit(examples: Iterable[tuple[Row, Check]], ridge: float = 0.002) -> list[flo
     kept = [(row, check) for row, check in examples if row.set in FITTED_SETS]
     classes = [(row.set, row.supported) for row, _ in kept]
     sizes = {name: classes.count(name) * len(set(classes)) for name in set(classes)}
-    data = [
-        (score.features(check.overlap), row.supported, sizes[row.set, row.supported]) for row, check in kept
-    ]
-    weights = [0.0] * len(score.WEIGHTS)
+    data = [(check.overlap.features, row.supported, sizes[row.set, row.supported]) for row, check in kept]
+    weights = [0.0] * len(WEIGHTS)
     for _ in range(60):
         for at in range(len(weights)):
             slope, curvature = ridge * weights[at], ridge
             for values, supported, size in data:
                 if value := values[at]:
-                    predicted = score.score(values, weights)
+                    predicted = score(values, weights)
                     slope += (predicted - supported) * value / size
                     curvature += predicted * (1 - predicted) * value**2 / size
             weights[at] -= slope / curvature
@@ -249,7 +247,7 @@ def main() -> None:
         rows = random.Random(0).sample(rows, arguments.limit)
     if arguments.fit:
         weights = fit(zip(rows, checks_of(rows), strict=True))
-        print(score.Features(*(round(weight, 2) for weight in weights)))
+        print(tuple(round(weight, 2) for weight in weights))
     elif arguments.checker == "model":
         measure_model(rows)
     else:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perplexity_agent.claims import Quote, Source, check_claim, unstated_figures
-from perplexity_agent.claims.page import page_of
+from perplexity_agent.claims.index import index_of
 from tests.support.shared import shared
 
 ARTICLE = """# Norvik Marine's year
@@ -83,7 +83,7 @@ def test_copies_and_paraphrases_are_likely(claim):
         ("Revenue didn't rise in 2023.", 'the claim negates "rise", the source does not'),
         (
             "Halden Shipping bought Norvik in March 2021.",
-            'the source has "Shipping" and "Norvik" the other way round',
+            'the source has "Halden" and "Norvik" the other way round',
         ),
         ("Norvik was bought by Halden Shipping.", 'the source has "Norvik" and "Halden" the other way round'),
         (
@@ -230,7 +230,7 @@ def test_an_unstated_figure_is_named():
 
 def test_a_source_is_indexed_once():
     source = Source(ARTICLE)
-    assert page_of(source) is page_of(source)
+    assert index_of(source) is index_of(source)
 
 
 def test_unstated_figures_in_prose():

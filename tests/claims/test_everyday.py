@@ -54,8 +54,8 @@ def test_a_copy_is_likely(source):
         (
             "| Land | 2022 | 2023 |\n|---|---|---|\n| Norway | 79% | 82% |",
             "Norway reached 82% in 2022.",
-            "unclear",
-            "the source's table says 79%, the claim 82%",
+            "unlikely",
+            "the source says 79%, the claim 82%",
         ),
     ],
 )

@@ -1,10 +1,8 @@
 """Checks whether a source states a claim, and finds the words that show it. Pure functions, no model."""
 
-from perplexity_agent.claims.cited import check_cited
-from perplexity_agent.claims.prose import unstated_figures
 from perplexity_agent.claims.quotes import locate_quote
 from perplexity_agent.claims.values import Flag, Quote, Source, Support, Verdict
-from perplexity_agent.claims.verdicts import check_claim
+from perplexity_agent.claims.verdicts import check_cited, check_claim, unstated_figures
 
 __all__ = [
     "Flag",

@@ -1,71 +1,371 @@
-"""Decides which differences between a claim and the sentences of its sources count against it."""
+"""Finds where the sentences that best match a claim say something else."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Set
+from difflib import SequenceMatcher
+from itertools import chain, pairwise, product
+from typing import NamedTuple
 
-from perplexity_agent.claims.differences import differences
+from perplexity_agent.claims import lexicon
+from perplexity_agent.claims.figures import CASUAL
+from perplexity_agent.claims.index import HEADER
 from perplexity_agent.claims.overlap import Overlap, Place
-from perplexity_agent.claims.page import HEADER
-from perplexity_agent.claims.statement import Difference, Statement, Token, clauses
-from perplexity_agent.claims.tables import misplaced
+from perplexity_agent.claims.statement import Statement, Token, clauses
+from perplexity_agent.core.text.words import is_unspaced, word_set
 
 # The share of a claim's other terms that a sentence must hold to be on the same matter, and to refute it.
 _RELATED, _CLOSE = 0.5, 0.75
-_WORTH_READING = 0.4
-_NEARLY = 0.85
-_SENTENCES_TRIED = 4
-_SHORTEST_CLAUSE = 3
+_WORTH_READING, _NEAR_COPY, _NEARLY = 0.4, 0.65, 0.85
+_SENTENCES_TRIED, _SHORTEST_CLAUSE = 4, 3
+_FEW, _SOME, _MANY = 1, 2, 3
+_QUANTITIES = {
+    words: rank
+    for rank, group in enumerate(
+        (
+            "no,none",
+            "few,not many",
+            "some,several,certain,a few,not all,not every",
+            "many",
+            "most",
+            "all,every",
+        )
+    )
+    for words in group.split(",")
+}
+# One of these in place of another changes what is said of the next word or figure.
+_MODALS, _OF_A_CHANGE = word_set("can may must"), word_set("by from to")
+_RANKS = word_set("among fifth fourth one second third")
+_FORMS_OF_BE = word_set("is are was were been being")
+_BETWEEN_EQUALS = word_set(", or with nor as")
+_DOWNWARD = frozenset(lexicon.concepts("fall loss deficit negative below less contract"))
 
 
-@dataclass(frozen=True)
-class Conflict:
-    """A `firm` conflict refutes the claim; any other only casts doubt on it."""
+class Conflict(NamedTuple):
+    """A `firm` conflict refutes the claim. Any other only casts doubt on it."""
 
-    reason: str
-    firm: bool
     token: Token
+    reason: str
+    firm: bool = False
 
 
 def find_conflicts(overlap: Overlap) -> list[Conflict]:
     """The conflicts of the whole claim, and of each long clause, with the sentences that best match it."""
     claim = overlap.claim
-    parts = [clause for clause in clauses(claim) if _SHORTEST_CLAUSE <= len(clause) < len(claim)]
-    compared: dict[Place, list[Difference]] = {}
+    compared: dict[Place, list[Conflict]] = {}
     found: dict[Token, Conflict] = {}
-    for part in (claim, *parts):
+    for part in (
+        claim,
+        *(clause for clause in clauses(claim) if _SHORTEST_CLAUSE <= len(clause) < len(claim)),
+    ):
         places = overlap.ranked({token.term for token in part})[:_SENTENCES_TRIED]
         words = [token for token in part if not token.figure]
         shares = {place: overlap.share(overlap.held[place], words) for place in places}
         least = max([_WORTH_READING, *(share * _RELATED for share in shares.values())])
         places = [place for place in places if shares[place] >= least]
         for place in set(places) - compared.keys():
-            compared[place] = list(differences(claim, overlap.statement(place), overlap.held[place]))
-        for conflict in _conflicts(overlap, part, {place: compared[place] for place in places}):
+            compared[place] = list(_Pair(overlap, place).differences())
+        for conflict in _standing(overlap, part, {place: compared[place] for place in places}):
             found.setdefault(conflict.token, conflict)
-    for token, reason in misplaced(overlap):
-        found.setdefault(token, Conflict(reason, False, token))
     return list(found.values())
 
 
-def _conflicts(
-    overlap: Overlap, part: Statement, compared: dict[Place, list[Difference]]
-) -> Iterator[Conflict]:
+def _standing(overlap: Overlap, part: Statement, compared: dict[Place, list[Conflict]]) -> Iterator[Conflict]:
     """A difference stands unless a sentence about as close to the rest of the claim agrees with it."""
-    for place, found in compared.items():
+    for place, differences in compared.items():
         header = overlap.terms_at([Place(place.source, HEADER)])
-        for token, reason, sure in found:
+        for difference in differences:
+            token = difference.token
             if token not in part or (token.figure and token.term in header):
                 continue
-            rest = [
-                other for other in part if other.term != token.term and not (token.figure and other.figure)
-            ]
+            rest = [t for t in part if t.term != token.term and not (token.figure and t.figure)]
             closeness = {other: overlap.share(overlap.held[other], rest) for other in compared}
             agreeing = (
                 closeness[other]
                 for other, its in compared.items()
-                if token.term in overlap.held[other] and all(d.token is not token for d in its)
+                if token.term in overlap.held[other] and all(each.token is not token for each in its)
             )
             closest = closeness[place] >= max(_RELATED, _NEARLY * max(closeness.values()))
             if closest and max(agreeing, default=0) < _NEARLY * closeness[place]:
                 enough = part is overlap.claim or len(rest) >= _SHORTEST_CLAUSE
-                yield Conflict(reason, sure and enough and closeness[place] >= _CLOSE, token)
+                if enough and closeness[place] >= _CLOSE:
+                    yield difference
+                elif not token.vital or token.term in overlap.held[place]:
+                    yield difference._replace(firm=False)
+                elif token.term in overlap.found:
+                    # So loose a match cannot show which figure or name stands in this one's place.
+                    yield Conflict(token, f"the closest passage does not state {token.text}")
+
+
+class _Pair:
+    """A claim and one sentence. `at` is a position in the claim, and `to` one in the sentence."""
+
+    def __init__(self, overlap: Overlap, place: Place) -> None:
+        self._claim, self._sentence = overlap.claim, overlap.statement(place)
+        self._held = overlap.held[place]
+        self._quote = overlap.quote(place).quote
+        self._is_row = self._quote.startswith("|")
+        self._shared = {token.term for token in self._claim} & {token.term for token in self._sentence}
+
+    def differences(self) -> Iterator[Conflict]:
+        opposed = False
+        for at, token in enumerate(self._claim):
+            if token.figure:
+                if rival := self._rival(at, self._figures_differ):
+                    yield _replaced(token, rival, firm=True)
+            elif rival := self._rival(at, _are_opposed):
+                opposed = True
+                if rival.negated == token.negated and not self._is_converse(token, rival):
+                    # The sentence may say both, as in "most support it, but a few oppose it".
+                    yield _replaced(
+                        token, rival, firm=token.term not in self._shared or token.term in lexicon.TRENDS
+                    )
+            yield from self._qualifiers(at)
+        # An opposite may make up for a negation ("not safe", "dangerous") or for a swap ("beat", "lost to").
+        if not opposed:
+            yield from chain(self._negations(), self._swaps(), self._edits())
+
+    def _figures_differ(self, mine: Token, theirs: Token) -> bool:
+        # A row is read with its table's headings, which often hold the unit but are never the wrong figure.
+        if not (mine.figure and theirs.figure and theirs.text in self._quote):
+            return False
+        unit = theirs.figure.unit or (mine.figure.unit if self._is_row else None)
+        return mine.figure.rivals(theirs.figure._replace(unit=unit))
+
+    def _rival(self, at: int, differ: Callable[[Token, Token], bool]) -> Token | None:
+        """The figure or opposite that the sentence has where the claim has this token."""
+        token, candidates = self._claim[at], []
+        for to, other in enumerate(self._sentence):
+            if not differ(token, other):
+                continue
+            company, place = self._fit(at, to)
+            if own := [self._fit(at, n) for n, same in enumerate(self._sentence) if token.stated_by(same)]:
+                # The sentence has both, so the rival must fit better in every way than the claim's own word.
+                better = all(c <= company and len(c) + p < len(company) + place for c, p in own)
+                fits = better and bool(place or self._is_row)
+            else:
+                fits = bool(company or place or token.figure) and not any(
+                    t.stated_by(other) for t in self._claim
+                )
+            if fits:
+                candidates.append((len(company) + place, -to))
+        return self._sentence[-max(candidates)[1]] if candidates else None
+
+    def _fit(self, at: int, to: int) -> tuple[set[str], int]:
+        """The words that two tokens' clauses share, and how many of their neighbours are the same."""
+        mine, theirs = self._claim[at], self._sentence[to]
+        company = _clause_terms(self._claim, mine) & _clause_terms(self._sentence, theirs)
+        place = sum(
+            _term(self._claim, at + side) == _term(self._sentence, to + side) != "" for side in (-1, 1)
+        )
+        if mine.figure and mine.link and mine.link[-1:] == theirs.link[-1:]:
+            place += 1
+        return company - {mine.term, theirs.term}, place
+
+    def _edits(self) -> Iterator[Conflict]:
+        """Lines up a near copy with its sentence. A replaced name refutes it, but a word may be a synonym."""
+        claim, sentence = self._claim, self._sentence
+        matcher = SequenceMatcher(None, [t.term for t in claim], [t.term for t in sentence], autojunk=False)
+        copied = sum(block.size for block in matcher.get_matching_blocks())
+        for step, at, end, to, stop in matcher.get_opcodes() if copied >= _NEAR_COPY * len(claim) else ():
+            if step != "replace":
+                continue
+            mine, theirs = claim[at:end], sentence[to:stop]
+            in_place = mine[0].joint == theirs[0].joint
+            if in_place and len(mine) <= len(theirs) and all(t.name for t in (*mine, *theirs[: len(mine)])):
+                firm, pairs = True, list(zip(mine, theirs, strict=False))
+            elif (in_place and len(mine) == len(theirs) == 1) or copied >= _NEAR_COPY * len(sentence):
+                firm, pairs = False, [pair for pair in product(mine, theirs) if self._is_other_word(*pair)]
+            else:
+                continue
+            for token, other in pairs:
+                if not (token.figure or token.term in self._held or other.term in self._shared):
+                    yield _replaced(token, other, firm=firm)
+
+    def _is_other_word(self, mine: Token, theirs: Token) -> bool:
+        if theirs.figure:
+            return mine.text.lower() in CASUAL
+        if is_unspaced(mine.text):  # a pair of characters may only straddle two words
+            return not any(mine.text[0] in token.text for token in self._sentence)
+        return not (mine.light or theirs.light) or {mine.term, theirs.term} <= lexicon.PERIODS
+
+    def _is_converse(self, mine: Token, theirs: Token) -> bool:
+        """Whether each one's subject follows the other's verb, as in "A beat B" and "B lost to A"."""
+        my_start, my_end = _around(self._claim, mine, self._shared)
+        their_start, their_end = _around(self._sentence, theirs, self._shared)
+        same_voice = bool(mine.joint & _FORMS_OF_BE) == bool(theirs.joint & _FORMS_OF_BE)
+        return same_voice and bool(my_start & their_end) and bool(their_start & my_end)
+
+    def _qualifiers(self, at: int) -> Iterator[Conflict]:
+        """Where the sentence has the claim's word or figure, but only ever in another sense."""
+        token = self._claim[at]
+        stating = [to for to, other in enumerate(self._sentence) if token.stated_by(other)]
+        exact = [to for to in stating if self._sentence[to].term == token.term]
+        compare = self._of_a_figure if token.figure else self._of_a_word
+        objections = [compare(at, to) for to in exact or stating]
+        if all(objections):
+            yield from filter(None, objections[:1])
+
+    def _of_a_word(self, at: int, to: int) -> Conflict | None:
+        token, other = self._claim[at], self._sentence[to]
+        mine, theirs = _lead(self._claim, at), _lead(self._sentence, to)
+        if (my_words := _quantifier(mine)) and (their_words := _quantifier(theirs)):
+            claimed, stated = _QUANTITIES[my_words], _QUANTITIES[their_words]
+            opposed = min(claimed, stated) == _FEW and max(claimed, stated) >= _MANY
+            if opposed or claimed > max(stated, _SOME) or claimed < min(stated, _SOME):
+                return Conflict(token, _says(f'"{their_words}"', f'"{my_words}"'), opposed)
+        superlative = token.text.lower() in lexicon.ABSOLUTES and token.text.endswith("st")
+        ranked = _RANKS.intersection(mine) or self._claim[at - 1].figure
+        if superlative and not ranked and _RANKS.intersection(theirs[-1:]):
+            return Conflict(token, f'the source qualifies "{token.text}" with "{theirs[-1]}"')
+        modals = [_MODALS.intersection(each.link) for each in (other, token)]
+        if all(modals) and ("must" in modals[0]) != ("must" in modals[1]):
+            return Conflict(token, _says(*(f'"{min(words)}"' for words in modals)))
+        tentative = lexicon.TENTATIVE | ({"will"} if token.text.endswith("ed") else set())
+        if hedges := tentative.intersection(theirs[-len(other.link) - 1 :]):
+            words = {word for each in self._claim for word in (*each.link, each.text.lower())}
+            if words.isdisjoint(lexicon.TENTATIVE | {"can", "will", "would", "be"}):
+                return Conflict(token, f'the source only says "{min(hedges)}"')
+        return None
+
+    def _of_a_figure(self, at: int, to: int) -> Conflict | None:
+        token, other = self._claim[at], self._sentence[to]
+        if not (token.figure and other.figure):
+            return None
+        if token.figure.kind != "amount":
+            added = lexicon.DIRECTIONS.intersection(_lead(self._claim, at)[-1:]) - self._shared
+            return Conflict(token, f'the source does not say "{min(added)}" {token.text}') if added else None
+        unsigned = self._sentence if token.figure.minus else self._claim
+        if token.figure.minus != other.figure.minus and _DOWNWARD.isdisjoint(t.term for t in unsigned):
+            return _replaced(token, other, firm=True)
+        if len({text.partition("$")[0] for text in (token.text, other.text) if text.find("$") > 0}) > 1:
+            return _replaced(token, other, firm=True)
+        if (noun := _counted(self._claim, at)) and _counted(self._sentence, to) not in ("", noun):
+            for n, rival in enumerate(self._sentence):
+                if _counted(self._sentence, n) == noun and self._figures_differ(token, rival):
+                    return _replaced(token, rival, firm=False)
+        if len(_OF_A_CHANGE & {*token.link[-1:], *other.link[-1:]}) > 1:
+            return Conflict(token, _says(f"{other.link[-1]} {other.text}", f"{token.link[-1]} {token.text}"))
+        return None
+
+    def _negations(self) -> Iterator[Conflict]:
+        """A negation that both have may sit on different words: "no ship sank", "the ships did not sink"."""
+        sides = {"claim": self._claim, "source": self._sentence}
+        heads = {side: negated_terms(statement, self._shared) for side, statement in sides.items()}
+        for one, other in (("claim", "source"), ("source", "claim")):
+            affirmed = {token.term for token in sides[other] if not token.negated}
+            only = [term for term in heads[one] if term in affirmed and term not in heads[other]]
+            negating = {token.clause for token in sides[other] if token.negated}
+            apart = [t.term for t in sides[other] if t.term in only and t.clause not in negating]
+            if apart or (only and len(heads[one]) > len(heads[other])):
+                token = next(token for token in self._claim if token.term == (apart or only)[0])
+                firm = bool(apart) or not heads[other]
+                yield Conflict(token, f'the {one} negates "{token.text}", the {other} does not', firm)
+                return
+
+    def _swaps(self) -> Iterator[Conflict]:
+        """Finds "B bought A", and "A was bought by B", where the sentence has "A bought B"."""
+        their_roles = _roles(self._sentence, self._shared)
+        for term, mine in _roles(self._claim, self._shared).items():
+            if not (theirs := their_roles.get(term)):
+                continue
+            first = next((token for token in reversed(mine.before) if token.term == theirs.after.term), None)
+            same_order = (mine.before[-1].term, mine.after.term) == (
+                theirs.before[-1].term,
+                theirs.after.term,
+            )
+            if first and mine.joints == theirs.joints and mine.after.term in {t.term for t in theirs.before}:
+                yield _swapped(first, mine.after)
+            elif same_order and {mine.voice, theirs.voice} == {"active", "passive"}:
+                yield _swapped(mine.before[-1], mine.after)
+        for (start, end), (their_start, their_end) in product(_routes(self._claim), _routes(self._sentence)):
+            if (start.term, end.term) == (their_end.term, their_start.term):
+                yield _swapped(start, end)
+
+
+class _Role(NamedTuple):
+    """What stands around a word that may be a verb. `joints` are the small words on each side of it."""
+
+    before: Statement
+    after: Token
+    joints: tuple[frozenset[str], frozenset[str]]
+
+    @property
+    def voice(self) -> str:
+        if self.joints[0] & _FORMS_OF_BE and self.joints[1] == {"by"}:
+            return "passive"
+        return "" if any(self.joints) else "active"
+
+
+def _roles(statement: Statement, shared: Set[str]) -> dict[str, _Role]:
+    terms = [token.term for token in statement]
+    words = [t for t in statement if t.term in shared and terms.count(t.term) == 1 and not t.figure]
+    roles = {}
+    for at, (verb, after) in enumerate(pairwise(words)):
+        joint = statement[statement.index(verb) + 1].joint
+        between_equals = verb.term in lexicon.SYMMETRIC or joint & (_BETWEEN_EQUALS | _FORMS_OF_BE)
+        if at and verb.clause == after.clause and not (verb.capital or between_equals):
+            roles[verb.term] = _Role(words[:at], after, (verb.joint, joint))
+    return roles
+
+
+def _routes(statement: Statement) -> list[tuple[Token, Token]]:
+    """The two names of each "from A to B"."""
+    return [(a, b) for a, b in pairwise(statement) if a.capital and b.capital and b.joint == {"to"}]
+
+
+def _swapped(first: Token, second: Token) -> Conflict:
+    return Conflict(second, f'the source has "{first.text}" and "{second.text}" the other way round', True)
+
+
+def negated_terms(statement: Statement, shared: Set[str]) -> list[str]:
+    """The first shared word after each negation, if it follows closely."""
+    scopes = clauses([token for token in statement if token.negated])
+    return [term for scope in scopes for term in [t.term for t in scope[:2] if t.term in shared][:1]]
+
+
+def _around(statement: Statement, token: Token, shared: Set[str]) -> tuple[set[str], set[str]]:
+    at = statement.index(token)
+    return {t.term for t in statement[:at]} & shared, {t.term for t in statement[at + 1 :]} & shared
+
+
+def _lead(statement: Statement, at: int) -> list[str]:
+    """The words that lead up to a token, back to the content word before it, less "of" and "the"."""
+    words = [word for token in statement[max(at - 1, 0) : at] for word in (*token.link, token.text.lower())]
+    return [word for word in (*words, *statement[at].link) if word not in ("of", "the")]
+
+
+def _counted(statement: Statement, at: int) -> str:
+    """The term that directly follows a figure, as in "40 designers"."""
+    return "".join(token.term for token in statement[at + 1 : at + 2] if not (token.link or token.figure))
+
+
+def _quantifier(lead: list[str]) -> str | None:
+    return next((words for words in (" ".join(lead[-2:]), "".join(lead[-1:])) if words in _QUANTITIES), None)
+
+
+def _replaced(mine: Token, theirs: Token, *, firm: bool) -> Conflict:
+    shown = [token.text if token.figure else f'"{token.text}"' for token in (theirs, mine)]
+    if mine.figure and theirs.figure and mine.figure.hedge and theirs.figure.hedge:
+        shown = [f"{figure.hedge} {figure.text}" for figure in (theirs.figure, mine.figure)]
+    return Conflict(mine, _says(*shown), firm)
+
+
+def _says(theirs: str, mine: str) -> str:
+    return f"the source says {theirs}, the claim {mine}"
+
+
+def _are_opposed(one: Token, other: Token) -> bool:
+    return other.term in lexicon.opposites(one.text, one.term) or one.term in lexicon.opposites(
+        other.text, other.term
+    )
+
+
+def _term(statement: Statement, at: int) -> str:
+    return statement[at].term if 0 <= at < len(statement) else ""
+
+
+def _clause_terms(statement: Statement, token: Token) -> set[str]:
+    """The terms around a token, apart from figures that could be mistaken for it."""
+    kind = token.figure.kind if token.figure else None
+    return {
+        t.term for t in statement if t.clause == token.clause and not (t.figure and t.figure.kind == kind)
+    }

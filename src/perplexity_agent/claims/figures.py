@@ -1,10 +1,7 @@
-"""An amount, year, date or time, and whether one states another."""
+"""What a figure is: an amount, year, date or time, with its unit, and whether one states another."""
 
 import math
 from typing import Literal, NamedTuple
-
-from perplexity_agent.claims import units
-from perplexity_agent.claims.units import Unit
 
 Hedge = Literal["about", "over", "under"]
 # How far the real value may be from a hedged one.
@@ -12,6 +9,83 @@ _ABOUT, _BEYOND = 0.1, 0.33
 # These mostly count nothing ("no one", "at first", "the second half"), so a claim need not back them.
 CASUAL = ("one", "first", "once", "second", "twice", "zero", "half")
 HALF_A_DAY = 720
+
+
+class Unit(NamedTuple):
+    dimension: str
+    factor: float
+
+
+def _spellings(table: str) -> dict[str, float]:
+    """Read entries of the form `1000: km kilometre`, where `_` stands for a space."""
+    entries = (entry.split(":") for entry in table.split(";"))
+    return {name.replace("_", " "): float(value) for value, names in entries for name in names.split()}
+
+
+SCALES = _spellings("""
+    12: dozen; 100: hundred; 1e3: thousand tausend 千; 1e4: 万 萬; 1e5: lakh; 1e7: crore 千万 千萬;
+    1e6: million millions mn mln mio millionen millones millón milhões milioni miljoen 百万 百萬; 1e8: 亿 億;
+    1e9: billion billions bn mrd milliarde milliarden milliard milliards mil_millones miliardi miljard
+    bilhões; 1e12: trillion tn 兆 万亿
+""")
+LETTER_SCALES = _spellings("1e3: k K; 1e6: m M; 1e9: b B; 1e12: T")
+NUMBER_WORDS = _spellings("""
+    0: zero; 1: one first once; 2: two second twice; 3: three third; 4: four fourth; 5: five fifth;
+    6: six sixth; 7: seven seventh; 8: eight eighth; 9: nine ninth; 10: ten tenth; 11: eleven eleventh;
+    12: twelve twelfth; 13: thirteen thirteenth; 14: fourteen fourteenth; 15: fifteen fifteenth;
+    16: sixteen sixteenth; 17: seventeen seventeenth; 18: eighteen eighteenth; 19: nineteen nineteenth;
+    20: twenty twentieth; 30: thirty thirtieth; 40: forty fortieth; 50: fifty fiftieth; 60: sixty;
+    70: seventy; 80: eighty; 90: ninety;
+    2: zwei; 3: drei; 4: vier; 5: fünf; 6: sechs; 7: sieben; 8: acht; 9: neun; 10: zehn; 12: zwölf
+""")
+FRACTIONS = _spellings("""
+    50: half; 33.3: a_third one_third; 66.7: two_thirds; 25: a_quarter one_quarter; 75: three_quarters;
+    20: a_fifth one_fifth; 10: a_tenth one_tenth
+""")
+MONTHS = _spellings("""
+    1: january jan; 2: february feb; 3: march mar; 4: april apr; 5: may; 6: june jun; 7: july jul;
+    8: august aug; 9: september sept sep; 10: october oct; 11: november nov; 12: december dec;
+    1: januar; 2: februar; 3: märz; 5: mai; 6: juni; 7: juli; 10: oktober; 12: dezember
+""")
+
+_DIMENSIONS = {
+    "share": "1: % ％ percent per_cent pct prozent por_ciento pour_cent パーセント",
+    "points": "1: percentage_point pp; 0.01: basis_point",
+    "length": """1e-9: nm nanometre nanometer; 1e-3: mm millimetre millimeter; 0.01: cm centimetre centimeter;
+        1: m metre meter 米 メートル; 1e3: km kilometre kilometer 公里 千米 キロメートル; 0.0254: inch inches;
+        0.3048: ft foot feet; 0.9144: yd yard; 1609.344: mi mile""",
+    "area": """1: m2 m² square_metre square_meter; 1e6: km2 km² square_kilometre square_kilometer sq_km;
+        1e4: ha hectare; 4046.856: acre; 0.092903: square_feet square_foot sq_ft;
+        2589988: square_mile sq_mi""",
+    "volume": "1e-3: ml millilitre milliliter; 1: litre liter; 3.785: gallon",
+    "mass": """1e-6: µg μg mcg microgram; 1e-3: mg milligram; 1: g gram; 1e3: kg kilogram kilo 公斤 千克;
+        1e6: ton tonne metric_ton 吨 トン; 28.35: oz ounce; 453.592: lb""",
+    "time": """1e-3: ms millisecond; 1: sec second 秒; 60: min minute 分钟; 3600: h hr hour 小时 時間;
+        86400: day 天; 604800: week; 2629800: month 个月 か月; 31557600: yr year; 315576000: decade""",
+    "quarter of a year": "1: q quarter",
+    "speed": """1: km/h kph kmh kilometres_per_hour kilometers_per_hour km_per_hour; 3.6: m/s; 1.852: knot;
+        1.609344: mph miles_per_hour miles_an_hour""",
+    "data": "1e3: kb kilobyte; 1e6: mb megabyte; 1e9: gb gigabyte; 1e12: tb terabyte",
+    "data rate": "1e3: kbps; 1e6: mbps; 1e9: gbps",
+    "power": "1: w watt; 1e3: kw kilowatt; 1e6: mw megawatt; 1e9: gw gigawatt; 1e12: tw terawatt",
+    "energy": """1: wh watt_hour; 1e3: kwh kilowatt_hour; 1e6: mwh megawatt_hour; 1e9: gwh gigawatt_hour;
+        1e12: twh terawatt_hour""",
+    "frequency": "1: hz hertz; 1e3: khz; 1e6: mhz megahertz; 1e9: ghz gigahertz",
+    "celsius": "1: °c ℃ °_c degrees_celsius degrees_c celsius",
+    "fahrenheit": "1: °f ℉ °_f degrees_fahrenheit degrees_f fahrenheit",
+    "dollars": "1: $ usd dollar us_dollar 美元 ドル; 0.01: cent",
+    "euros": "1: € eur euro 欧元 ユーロ",
+    "pounds": "1: £ gbp pound",
+    "yen or yuan": "1: ¥ jpy yen 円 日元 cny rmb yuan 元",
+    "francs": "1: chf franc swiss_franc franken",
+    "rupees": "1: ₹ inr rupee",
+}
+UNITS = {
+    name: Unit(dimension, factor)
+    for dimension, table in _DIMENSIONS.items()
+    for name, factor in _spellings(table).items()
+}
+TEMPERATURES = ("celsius", "fahrenheit")
 
 
 class Figure(NamedTuple):
@@ -59,7 +133,7 @@ class Figure(NamedTuple):
             return self.text.lstrip("v").removesuffix(".0") == other.text.lstrip("v").removesuffix(".0")
         if not (self.unit and other.unit):
             return self._rounds(other.value) if other.kind == "amount" else self.value == other.value
-        converted = units.convert(other.value, other.unit, self.unit)
+        converted = _convert(other.value, other.unit, self.unit)
         return converted is not None and self._rounds(converted)
 
     def rivals(self, other: "Figure") -> bool:
@@ -73,7 +147,8 @@ class Figure(NamedTuple):
 
     def _coincides(self, other: "Figure") -> bool:
         if self.kind == "time":
-            return abs(self.value - other.value) in (0, HALF_A_DAY * (self.ambiguous or other.ambiguous))
+            apart = abs(self.value - other.value)
+            return not apart or (apart == HALF_A_DAY and (self.ambiguous or other.ambiguous))
         if self.year != other.year and None not in (self.year, other.year):
             return False
         if self.value == other.value and self.day in (None, other.day):
@@ -84,9 +159,7 @@ class Figure(NamedTuple):
 
     def _rounds(self, actual: float) -> bool:
         value, error = self.value, abs(actual - self.value)
-        if self.hedge == ("under" if actual > value else "over") and not math.isclose(
-            actual, value, rel_tol=0.01
-        ):
+        if self.hedge == ("under" if actual > value else "over") and error > abs(value) / 100:
             return False
         if error < self.step / 2 or math.isclose(error, self.step / 2) or math.isclose(actual, value):
             return True
@@ -102,3 +175,14 @@ class Figure(NamedTuple):
         if self.hedge:
             return error <= value * _ABOUT
         return value >= 1000 and (significant > 1 or error <= value / 50)
+
+
+def _convert(value: float, unit: Unit, into: Unit) -> float | None:
+    """None where the two units measure different things."""
+    if unit.dimension == into.dimension:
+        return value * unit.factor / into.factor
+    if unit.dimension in TEMPERATURES and into.dimension in TEMPERATURES:
+        return value * 1.8 + 32 if unit.dimension == "celsius" else (value - 32) / 1.8
+    if {unit.dimension, into.dimension} == {"pounds", "mass"}:
+        return _convert(value, *(each if each.dimension == "mass" else UNITS["lb"] for each in (unit, into)))
+    return None

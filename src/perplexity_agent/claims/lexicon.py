@@ -1,10 +1,12 @@
-"""What the checker knows of words: which mean the same, which the opposite, and which say little."""
+"""What the checker knows of words: their language, synonyms and opposites, and which say little."""
 
 import re
+import unicodedata
+from collections import Counter
 from functools import lru_cache
 from itertools import chain
 
-from perplexity_agent.core.text.words import terms, terms_of_word, word_set
+from perplexity_agent.core.text.words import terms_of_word, word_pattern, word_set
 
 _SAME = """
     rise increase grow climb gain jump surge soar raise boost expand higher lift
@@ -56,51 +58,23 @@ _NEGATIVE = re.compile(
     r"|i[lmnr](?=\w+(?:le|al|[ae]nt|ct|[aeiu][trv]e|id)$))(\w{4,})"
 )
 
-_PUNCTUATION = '.,;:!?()"“”'
-_MOST_RUNS, _LONGEST_RUN = 65_536, 24
-
 _GROUPS = [[term for word in group.split() for term in terms_of_word(word)] for group in _SAME.split(";")]
 _CONCEPTS = {term: group[0] for group in _GROUPS for term in group}
 
 
-def concept(term: str) -> str:
-    """One term for all the words of a meaning."""
-    return _CONCEPTS.get(term, term)
-
-
-class _Known(dict[str, tuple[str, ...]]):
-    """The concepts of each short run of characters between spaces. Most runs of a page were seen before."""
-
-    def __missing__(self, run: str) -> tuple[str, ...]:
-        bare = run.strip(_PUNCTUATION)
-        if bare != run and bare.isalpha():
-            found = self[bare]
-        else:
-            found = tuple([_CONCEPTS.get(term, term) for term in terms(run)])
-        if len(self) >= _MOST_RUNS:
-            self.clear()
-        if len(run) <= _LONGEST_RUN:
-            self[run] = found
-        return found
-
-
-concepts_of_word = _Known().__getitem__
+@lru_cache(maxsize=65_536)
+def concepts_of_word(word: str) -> tuple[str, ...]:
+    """A word's terms, with one term for all the words of a meaning."""
+    return tuple(_CONCEPTS.get(term, term) for term in terms_of_word(word))
 
 
 def concepts(text: str) -> list[str]:
-    return list(chain.from_iterable(map(concepts_of_word, text.split())))
+    return list(chain.from_iterable(map(concepts_of_word, word_pattern().findall(text))))
 
 
-def term_by_place(text: str, start: int) -> str | None:
-    """The term of a small word that counts only where it stands: "up 5%", "vitamin A", "won once"."""
-    word = _COUNTS_HERE.match(text, start - 1) if start else None
-    return BY_PLACE[word[1]] if word else None
-
-
-def terms_by_place(text: str) -> list[str]:
-    if not (" up " in text or " down " in text or " A" in text or " once" in text):
-        return []
-    return [BY_PLACE[word] for word in _COUNTS_HERE.findall(text)]
+def terms_by_place(text: str) -> dict[int, str]:
+    """The terms of small words that count only where they stand ("up 5%", "vitamin A"), by position."""
+    return {word.start(1): _BY_PLACE[word[1]] for word in _COUNTS_HERE.finditer(text)}
 
 
 def _keys(words: str) -> frozenset[str]:
@@ -108,10 +82,10 @@ def _keys(words: str) -> frozenset[str]:
 
 
 def _key(word: str) -> str:
-    return next(map(concept, terms_of_word(word)), word)
+    return next(iter(concepts_of_word(word)), word)
 
 
-BY_PLACE = {"up": _key("rise"), "down": _key("fall"), "A": "a", "once": "once"}
+_BY_PLACE = {"up": _key("rise"), "down": _key("fall"), "A": "a", "once": "once"}
 _PAIRS = [{*map(_key, pair.strip().split("/"))} for pair in _OPPOSITE.split(";")]
 _OPPOSITES = {
     term: set().union(*(pair for pair in _PAIRS if term in pair)) for pair in _PAIRS for term in pair
@@ -133,11 +107,10 @@ TENTATIVE = word_set("""
     aims allegedly claim claims could expected expects hopes if intends may might plan planned plans
     possibly propose proposed proposes reportedly rumor rumors rumour rumours whether
 """)
+TRENDS = _keys("rise fall")
 PERIODS = _keys("hour day week month quarter year decade")
 # "A met B" says the same as "B met A".
 SYMMETRIC = _keys("marry meet merge border equal join face play match versus vs resemble partner")
-# "A sold to B" says the same as "B bought from A".
-CONVERSE = _keys("buy sell beat win lose import export")
 # Words that a paraphrase adds or drops freely.
 LIGHT = _keys("""
     ability able according act actually addition additionally almost amount approximately area argue
@@ -152,6 +125,28 @@ LIGHT = _keys("""
     similar situated specific state subsequently take term therefore thing time today total type
     typically upon use usually variety various way well widely work year
 """)
+_SAMPLE_CHARS = 1500
+_WORD = re.compile(r"[^\W\d_]+")
+# English is first, so it wins a tie. A name such as "Los Angeles" does not count, being capitalised.
+_COMMON_WORDS = {
+    "en": "the of and to in is was that for with by are from has have it as on at a an its were be",
+    "de": "der die das und ist von mit den im ein eine nicht für auf dem wurde sind zu hat um des in an am",
+    "fr": "le la les des et est une du dans pour que sur au de en un été sont par à a l d",
+    "es": "el la los las y es una del que por con para se de en un fue al su más a",
+    "pt": "o os as e é uma do da dos que por com para em no na de um foi não a",
+    "it": "il la le gli e è una di del della che per con un nel sono ha non in a",
+    "nl": "de het een en van is dat op voor met zijn niet werd in heeft",
+    "sv": "och att är det som en ett på för med av har till i og er af til",
+    "pl": "w i z na się jest nie że do od przez oraz roku",
+    "tr": "ve bir bu için ile olarak da de en olan yılında",
+    "fi": "ja on oli ei että se ovat myös vuonna joka",
+    "cs": "a je se v na že byl byla roce jsou",
+    "ro": "și în este de la cu pe care fost din",
+    "hu": "a az és hogy egy nem volt",
+    "vi": "và của là có trong được các năm",
+    "id": "dan yang di dari untuk dengan ini adalah pada tahun",
+}
+_MARKERS = {language: word_set(words) for language, words in _COMMON_WORDS.items()}
 
 
 def is_negator(word: str) -> bool:
@@ -164,3 +159,33 @@ def opposites(word: str, term: str) -> frozenset[str]:
     negative = _NEGATIVE.fullmatch(word.lower())
     listed = _OPPOSITES.get(term, set())
     return frozenset(listed | ({_key(negative[1])} if negative else set())) - {term}
+
+
+def language_of(text: str) -> str:
+    """A language code, or the name of a script other than Latin; "" if the text gives no sign."""
+    middle = max(len(text) - _SAMPLE_CHARS, 0) // 2
+    sample = text[middle : middle + _SAMPLE_CHARS]
+    words = _WORD.findall(sample)
+    if not sample.isascii() and (script := _other_script("".join(words))):
+        return script
+    counts = Counter([words[0].lower(), *words[1:]] if words else [])
+    seen = frozenset(counts)
+    votes = {language: sum(map(counts.__getitem__, markers & seen)) for language, markers in _MARKERS.items()}
+    best = max(votes, key=votes.__getitem__)
+    if votes[best]:
+        return best
+    return "other" if any(word.islower() and not word.isascii() for word in words) else ""
+
+
+def uses_decimal_comma(language: str) -> bool:
+    return language == "CYRILLIC" or (language != "en" and language in _MARKERS)
+
+
+def _other_script(letters: str) -> str:
+    scripts = Counter(
+        unicodedata.name(letter, "").partition(" ")[0] for letter in letters if letter > "\u036f"
+    )
+    del scripts["LATIN"]
+    if scripts.total() * 5 <= len(letters):
+        return ""
+    return "ja" if scripts["HIRAGANA"] or scripts["KATAKANA"] else scripts.most_common(1)[0][0]

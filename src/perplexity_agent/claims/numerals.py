@@ -1,30 +1,28 @@
-"""Reads the amounts, years, dates and times of a text."""
+"""Reads the amounts, years, dates and times of a text, however they are written."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import cast
 
-from perplexity_agent.claims import units
-from perplexity_agent.claims.figures import HALF_A_DAY, Figure, Hedge
-from perplexity_agent.claims.notation import figure_pattern
+from perplexity_agent.claims import figures as known
+from perplexity_agent.claims.figures import MONTHS, NUMBER_WORDS, SCALES, UNITS, Figure, Hedge
 
-_HEDGES: dict[Hedge, tuple[str, ...]] = {
-    "about": (
-        "about ",
-        "around ",
-        "roughly ",
-        "approximately ",
-        "nearly ",
-        "almost ",
-        "some ",
-        "~",
-        "约",
-        "約",
-    ),
-    "over": ("over ", "more than ", "at least ", "above ", "exceeds ", "exceeded ", "topped ", "超过"),
-    "under": ("under ", "less than ", "fewer than ", "below ", "up to ", "at most "),
-}
-_ANY_HEDGE = sum(_HEDGES.values(), ())
+# URLs and citation markers, whose digits are no figures.
+NOT_PROSE = r"https?://[!-~¡-ӿ]++|\[(?:\^|web:)?\d{1,3}(?:[,–-][ ]?\d{1,3}){0,9}\]"
+_CODES = ("USD", "EUR", "GBP", "CHF", "JPY", "CNY", "RMB", "INR")
+# Han numerals are parts of many words too, so they count only before a word that things are counted in.
+_HAN_NUMERALS = "二两三四五六七八九十"
+_HAN_NUMBER = (
+    "(?<![〇零一二三四五六七八九十百千万第之])(?:[二三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九])"
+    "(?=[家个個人名次倍种種件社台艘座条位天]|年[^级])"
+)
+_HEDGE = re.compile(
+    r"(?:(?P<about>(?:about|around|roughly|approximately|nearly|almost|some) |[~约約])"
+    r"|(?P<over>(?:over|more than|at least|above|exceeds|exceeded|topped) |超过)"
+    r"|(?P<under>(?:under|less than|fewer than|below|up to|at most) ))$"
+)
 _RANGE = re.compile(r" ?[-–—] ?| (?:to|and|or) ")
 _NAME = re.compile(r"(?:[A-Z][A-Za-z]++|version)[ -]$")
 _MINUS = re.compile(r"(?:(?<![^\s(|:=*])(?<![\d%] )[-−]|(?<![a-z])minus )$")
@@ -32,10 +30,55 @@ _SEPARATORS = re.compile(r"[.,\s]")
 _HAN_DIGITS = "〇一二三四五六七八九"
 
 
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(
+        re.escape(name).replace(r"\ ", "[ -]") for name in sorted(names, key=lambda name: (-len(name), name))
+    )
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    """Compiled on first use, to keep it off the start-up path."""
+    month = _any_of(form for name in MONTHS for form in (name.title(), name.upper()))
+    day, nth = r"(?:3[01]|[12]\d|0?[1-9])", "(?:st|nd|rd|th)?"
+    word, scale = _any_of(NUMBER_WORDS), _any_of(SCALES)
+    tens = _any_of(name for name in NUMBER_WORDS if name.endswith("ty"))
+    # Trying every alternative at every word is slow, so a word's first letters must look promising.
+    phrases = [*NUMBER_WORDS, *known.FRACTIONS, *MONTHS, *_CODES, "http", "covid"]
+    phrases += [f"a {scale}" for scale in (*SCALES, "decade") if scale.isascii()]
+    opening = _any_of({case(phrase[:3]) for phrase in phrases for case in (str, str.capitalize, str.upper)})
+    stop, half = r"(?![A-Za-z])", r"[aApP]\.?[mM]\b"
+    return re.compile(
+        rf"""(?<![A-Za-z\d])(?=[\d$€£¥₹.\[{_HAN_NUMERALS}]|[A-Za-z]{{1,4}}+[\d$]|{opening})(?:
+          (?P<skipped>{NOT_PROSE}|(?i:covid)-19|(?!Q[1-4]\b|v\d++\.\d)[A-Za-z]{{1,4}}\d[\d.]*+)
+        | (?P<hour>2[0-3]|[01]?\d)(?=:[0-5]\d(?![:\d])|(?:\.[0-5]\d)?[ ]?{half})
+            (?:[:.](?P<minute>\d\d))?(?:[ ]?(?={half})(?P<half>.)\.?[mM])?
+        | (?P<iso>\d{{4}}[-/](?:1[0-2]|0[1-9])[-/]{day})(?!\d)(?:T[\d:.+Z-]*+)?
+        | (?P<numeric>{day}[/.]{day}[/.]\d{{4}})(?!\d)
+        | (?:(?P<cjk_year>\d{{4}})年)?(?P<cjk_month>1[0-2]|0?[1-9])月(?:(?P<cjk_day>{day})[日号])?
+        | (?:(?P<day_before>{day})(?:\.|{nth}(?:[ ]of)?)[ ])?(?P<month>{month}){stop}
+            (?:\.?[ ](?P<day_after>{day}){nth}(?!\w|[.,]\d))?(?:[.,]?[ ](?P<year>[12]\d{{3}})(?!\w))?
+        | (?:(?P<currency>[$€£¥₹]|{"|".join(_CODES)}|Q(?=[1-4]\b))[ ]?|v(?=\d)
+            |(?:US|A|C)(?=\$)(?P<dollar>\$))?
+          (?: (?P<digits>\d{{1,3}}(?:[\u00a0\u202f\u2009]\d{{3}}){{1,5}}(?!\d)
+                |\d{{1,18}}+(?:[.,]\d{{1,18}}+){{0,6}}+|(?<![.\w)\]])\.\d{{1,9}}+)
+                (?:(?P<letter>[kKmMbBT])(?![A-Za-z/²2])|(?P<suffix>st|nd|rd|th|'?s){stop})?
+            | (?P<han>{_HAN_NUMBER})
+            | (?i:(?P<fraction>{_any_of(known.FRACTIONS)}){stop}(?![ -](?:an?[ ])?(?:{scale}))
+                  (?:(?<!third|fifth|tenth)|(?![ ](?!(?:of|in|to|and|were|are|have|had|more|less)\b)))
+                |(?P<words>(?:{word})[ ]hundred[ ](?:and[ ])?(?:(?:{tens})[ -])?(?:{word})
+                  |(?:(?:{tens})[ -])?(?:{word})|(?:half[ ])?a(?=[ ](?:{scale}|decade){stop})){stop}))
+          (?i:(?P<scales>(?:[\s-]?(?:{scale}){stop}){{0,2}})
+            (?:\+?[\s-]?(?P<unit>{_any_of(UNITS)})s?{stop})?)
+        )""",
+        re.VERBOSE,
+    )
+
+
 def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
     """The figures of a text, in order. With `decimal_comma`, "1.200" is 1200 and "1,200" is 1.2."""
     figures: list[Figure] = []
-    for match in figure_pattern().finditer(text):
+    for match in _pattern().finditer(text):
         if match["digits"] or match["words"] or match["fraction"] or match["han"]:
             figure = _amount(match, decimal_comma)
             figures[-1:] = _joined(figures[-1], figure, match) if figures else [figure]
@@ -50,34 +93,26 @@ def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
 
 def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
     text, start = match.group(), match.start()
-    unit = units.UNITS.get(_key(match["currency"] or match["dollar"] or match["unit"] or ""))
+    unit = UNITS.get(_key(match["currency"] or match["dollar"] or match["unit"] or ""))
     before = match.string[max(start - 16, 0) : start].lower()
-    hedge = _hedge(before)
-    if match["fraction"] and unit:
-        return Figure(
-            text, start, "amount", units.FRACTIONS.get(_key(match["fraction"]), 0) / 100, 0.01, unit
-        )
+    hedge = cast(Hedge, hedged.lastgroup) if (hedged := _HEDGE.search(before)) else None
     if match["fraction"]:
-        share = units.FRACTIONS.get(_key(match["fraction"]), 0)
-        return Figure(text, start, "amount", share, share / 7, units.UNITS["%"], hedge)
+        share = known.FRACTIONS.get(_key(match["fraction"]), 0)
+        if unit:
+            return Figure(text, start, "amount", share / 100, 0.01, unit)
+        return Figure(text, start, "amount", share, share / 7, UNITS["%"], hedge)
     digits = match["digits"]
-    value, step = (
-        _digits(digits, decimal_comma)
-        if digits
-        else _words(match["words"])
-        if match["words"]
-        else (_han(match["han"]), 1)
-    )
+    value, step = _digits(digits, decimal_comma) if digits else _words(match["words"] or match["han"])
     scale = _scale(match)
     if match["letter"] == "m" and not unit and not _counts_things(match):
-        scale, unit = 1, units.UNITS["m"]
+        scale, unit = 1, UNITS["m"]
     if digits and len(digits) == 4 and digits.isdigit() and 1000 <= value <= 2100 and scale == 1 and not unit:
         return Figure(text, start, "year", value, 10 if text.endswith("0s") else 1)
     is_bullet = before.rpartition("\n")[2] == "-" and not unit
     if before.endswith(("-", "−", "minus ")) and not is_bullet and (sign := _MINUS.search(before)):
         start -= len(sign.group())
         text = match.string[start : match.end()]
-        if unit and unit.dimension in units.TEMPERATURES:
+        if unit and unit.dimension in known.TEMPERATURES:
             return Figure(text, start, "amount", -value, step, unit)
         return Figure(text, start, "amount", value * scale, step * scale, unit, minus=True)
     bare_decimal = step < 1 and scale == 1 and not (unit or hedge)
@@ -86,22 +121,14 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
     return Figure(text, start, "amount", value * scale, step * scale, unit, hedge)
 
 
-def _hedge(before: str) -> Hedge | None:
-    if not before.endswith(_ANY_HEDGE):
-        return None
-    return next(hedge for hedge, words in _HEDGES.items() if before.endswith(words))
-
-
 def _key(spelling: str) -> str:
     return spelling.lower().replace("-", " ")
 
 
 def _scale(match: re.Match[str]) -> float:
-    if not (match["scales"] or match["letter"]):
-        return 1
     words = _key(match["scales"]).strip()
-    factor = units.SCALES.get(words) or math.prod(units.SCALES.get(word, 1) for word in words.split())
-    return factor * units.LETTER_SCALES.get(match["letter"], 1)
+    factor = SCALES.get(words) or math.prod(SCALES.get(word, 1) for word in words.split())
+    return factor * known.LETTER_SCALES.get(match["letter"], 1)
 
 
 def _counts_things(match: re.Match[str]) -> bool:
@@ -124,37 +151,28 @@ def _digits(digits: str, decimal_comma: bool) -> tuple[float, float]:
 
 
 def _words(words: str) -> tuple[float, float]:
+    if words[0] in _HAN_NUMERALS:
+        tens, ten, ones = words.replace("两", "二").rpartition("十")
+        return (10 * _HAN_DIGITS.index(tens or "一") if ten else 0) + _HAN_DIGITS.index(ones or "〇"), 1
     total = 0.0
     for word in _key(words).split():
-        total = total * 100 if word == "hundred" else total + units.NUMBER_WORDS.get(word, 0)
+        total = total * 100 if word == "hundred" else total + NUMBER_WORDS.get(word, 0)
     return {"a": (1, 0.1), "half a": (0.5, 0.1)}.get(_key(words), (total, 1))
-
-
-def _han(numeral: str) -> float:
-    tens, ten, ones = numeral.replace("两", "二").rpartition("十")
-    return (10 * _HAN_DIGITS.index(tens or "一") if ten else 0) + _HAN_DIGITS.index(ones or "〇")
 
 
 def _joined(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figure, ...]:
     """Two figures in a row, which may be a range, or one figure as in "one in five" and "1億2000万"."""
-    if second.start - first.end > len(" out of "):
-        return first, second
     gap, text = match.string[first.end : second.start], match.string[first.start : second.end]
     if _RANGE.fullmatch(gap):
         return _as_range(first, second, match)
     if not gap and first.text.endswith(("億", "亿", "万", "萬")) and second.value < first.step:
-        return (
-            first._replace(text=text, value=first.value + second.value, step=second.step, unit=second.unit),
-        )
+        return (second._replace(text=text, start=first.start, value=first.value + second.value),)
+    is_ratio = gap == " in " or (gap == " out of " and _counts_things(match))
     counts = first.kind == second.kind == "amount" and not (first.unit or second.unit)
-    if (
-        (gap == " in " or (gap == " out of " and _counts_things(match)))
-        and counts
-        and 0 < first.value < second.value <= 10
-        and not first.text.endswith(("st", "nd", "rd", "th"))
-    ):
+    is_rank = first.text.endswith(("st", "nd", "rd", "th"))
+    if is_ratio and counts and not is_rank and 0 < first.value < second.value <= 10:
         share = 100 * first.value / second.value
-        return (first._replace(text=text, value=share, step=min(share / 7, 5), unit=units.UNITS["%"]),)
+        return (first._replace(text=text, value=share, step=min(share / 7, 5), unit=UNITS["%"]),)
     return first, second
 
 
@@ -173,7 +191,7 @@ def _as_range(first: Figure, second: Figure, match: re.Match[str]) -> tuple[Figu
 
 def _time(match: re.Match[str]) -> Figure:
     hour, half = int(match["hour"]), (match["half"] or "").lower()
-    minutes = (hour % 12 if half else hour) * 60 + int(match["minute"] or 0) + HALF_A_DAY * (half == "p")
+    minutes = {"a": hour % 12, "p": hour % 12 + 12, "": hour}[half] * 60 + int(match["minute"] or 0)
     return Figure(match.group(), match.start(), "time", minutes, ambiguous=not half and hour <= 12)
 
 
@@ -200,7 +218,7 @@ def _dates(match: re.Match[str]) -> Iterator[Figure]:
         return
     else:
         year, day = match["year"], match["day_before"] or match["day_after"]
-        month = units.MONTHS[match["month"].lower()]
+        month = MONTHS[match["month"].lower()]
     date = Figure(match.group(), match.start(), "date", int(month), ambiguous=ambiguous)
     yield date._replace(day=int(day) if day else None, year=int(year) if year else None)
     if year:

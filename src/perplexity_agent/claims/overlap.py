@@ -2,21 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from perplexity_agent.claims import lexicon
-from perplexity_agent.claims.page import HEADER, page_of
-from perplexity_agent.claims.statement import Statement, Token, clauses, read
+from perplexity_agent.claims.index import HEADER, index_of
+from perplexity_agent.claims.statement import Statement, Token, clauses
 from perplexity_agent.claims.values import MAX_QUOTES, Quote, Source
-from perplexity_agent.claims.variants import find_variants
 from perplexity_agent.core.text.passages import rarity
 
-_LIGHT_WEIGHT = 0.3
-_FIGURE_WORTH = 1.3
+_LIGHT_WEIGHT, _FIGURE_WORTH = 0.3, 1.3
 _SHORTLIST = 8
+_PASSAGES_OF_A_PAGE = 30
 # What else speaks for or against quoting a passage, where the one with most of the claim has a merit of 1.
 # A sentence often leaves its subject or date to its neighbours, so their terms count a little.
 _NEARBY, _NEIGHBOURS = 0.23, (-3, -2, -1, 1, 2, 3)
@@ -36,42 +35,30 @@ class Place(NamedTuple):
 
 
 class Overlap:
-    """The terms of a claim, and the passages of its sources that hold them."""
+    """`held` gives the claim's terms that each passage has. `missing` is what no source has, in order."""
 
     def __init__(self, claim: Statement, sources: Sequence[Source]) -> None:
         self.claim = claim
         self.sources = sources
-        self.pages = [page_of(source) for source in sources]
+        self.indexes = [index_of(source) for source in sources]
         self.tokens = {token.term: token for token in reversed(claim)}
         self.held: defaultdict[Place, set[str]] = defaultdict(set)
-        for number, page in enumerate(self.pages):
-            exact = ((token, page.find(token)) for token in self.tokens.values())
-            held: defaultdict[int, set[str]] = defaultdict(set)
-            for token, passages in chain(exact, find_variants(claim, page)):
+        for number, index in enumerate(self.indexes):
+            for token, passages in index.find(claim):
                 for passage in passages:
-                    held[passage].add(token.term)
-            self.held.update((Place(number, passage), terms) for passage, terms in held.items())
+                    self.held[Place(number, passage)].add(token.term)
+        rarities = rarity(list(self.held.values()))
         self._worths = {
-            term: rare * (_FIGURE_WORTH if self.tokens[term].figure else weight(self.tokens[term]))
-            for term, rare in rarity(list(self.held.values())).items()
+            term: rare * _weight(self.tokens[term], _FIGURE_WORTH) for term, rare in rarities.items()
         }
+        self.found = self._worths.keys()
+        self.missing = [t for t in claim if t.term not in self.found and self.tokens[t.term] is t]
         self._pairs = set(pairwise(token.term for token in claim))
         self._quotable = sorted(place for place in self.held if place.passage != HEADER)
 
-    @property
-    def found(self) -> Set[str]:
-        return self._worths.keys()
-
-    @cached_property
-    def missing(self) -> list[Token]:
-        """The claim's words and figures that are nowhere in the sources, in order."""
-        return [
-            token for token in self.claim if token.term not in self.found and self.tokens[token.term] is token
-        ]
-
     def share(self, terms: Collection[str], of: Iterable[Token] | None = None) -> float:
         """How much of the claim, or of a part of it, these terms make up."""
-        weights = {token.term: weight(token) for token in (self.claim if of is None else of)}
+        weights = {token.term: _weight(token) for token in (self.claim if of is None else of)}
         total = sum(weights.values())
         return sum(value for term, value in weights.items() if term in terms) / total if total else 0.0
 
@@ -112,14 +99,23 @@ class Overlap:
         )
         return sum(best) / len(self.claim)
 
+    @property
+    def features(self) -> tuple[float, ...]:
+        """What the score is made of: a constant, how much is found, what is nowhere, and what is far away."""
+        backing = (self.share(self.covered) + 2 * self.ending) / 3
+        gaps = sum(2 if token.figure else 1 for token in self.missing if token.vital)
+        strays = sum(1 for t in self.tokens.values() if (t.figure or t.name) and t.term not in self.covered)
+        size = min(sum(len(index.passages) for index in self.indexes) / _PASSAGES_OF_A_PAGE, 1)
+        return 1, backing, math.log1p(gaps), math.log1p(strays) * size
+
     def terms_at(self, places: Iterable[Place]) -> set[str]:
         return {term for place in places for term in self.held.get(place, ())}
 
     def quote(self, place: Place) -> Quote:
-        return Quote(self.pages[place.source].passages[place.passage], self.sources[place.source].url)
+        return Quote(self.indexes[place.source].passages[place.passage], self.sources[place.source].url)
 
     def statement(self, place: Place) -> Statement:
-        return read(self.quote(place).quote, decimal_comma=self.pages[place.source].decimal_comma)
+        return self.indexes[place.source].statement(place.passage)
 
     def _worth(self, terms: Iterable[str]) -> float:
         return math.fsum(map(self._worths.__getitem__, terms))
@@ -131,14 +127,14 @@ class Overlap:
         merit = (
             (self._worth(own) + _NEARBY * self._worth(nearby - own)) / most
             + _PER_PAIR * min(len(in_order), _MOST_PAIRS)
-            + _FULL_STOP * quote.rstrip("\"”')").endswith((".", "!", "。"))
+            + (_FULL_STOP if quote.rstrip("\"”')").endswith((".", "!", "。")) else 0)
             + _LOG_LENGTH * math.log1p(len(quote.split()))
         )
         if own == self.tokens.keys():
             return merit
-        depth = place.passage / len(self.pages[place.source].passages)
-        return merit + _DEPTH * depth + _JOINED * ("\n" in quote)
+        depth = place.passage / len(self.indexes[place.source].passages)
+        return merit + _DEPTH * depth + (_JOINED if "\n" in quote else 0)
 
 
-def weight(token: Token) -> float:
-    return _LIGHT_WEIGHT if token.light else 1.0
+def _weight(token: Token, if_figure: float = 1.0) -> float:
+    return if_figure if token.figure else _LIGHT_WEIGHT if token.light else 1.0

@@ -1,0 +1,174 @@
+"""A source, split into passages and indexed once for any number of claims."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise, takewhile, zip_longest
+from operator import eq
+from weakref import WeakKeyDictionary
+
+from perplexity_agent.claims import lexicon
+from perplexity_agent.claims.figures import Figure
+from perplexity_agent.claims.numerals import find_figures
+from perplexity_agent.claims.statement import Statement, Token, read
+from perplexity_agent.claims.values import Source
+from perplexity_agent.core.text import injection, sentences
+from perplexity_agent.core.text.passages import PASSAGE_CHARS, cut
+from perplexity_agent.core.text.words import word_set
+
+HEADER = -1
+_LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
+_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]{1,500}+\)|https?://[!-~¡-ӿ]++")
+_NATIONAL_ENDINGS = word_set("n an ian es ish i ic")
+_ROOT_LETTERS, _LONGEST_ENDING = 4, 3
+_NOTICE_CHARS = 1000
+_NOTICE = re.compile(
+    r"(?:subscribe|subscription|sign (?:in|up)|log ?in|register|account)\b[^.]{0,40}"
+    r"\bto (?:continue|keep reading|read|view|access|unlock|see)"
+    r"|to (?:continue|keep) reading|(?:subscribers|members)[ -]only"
+    r"|(?:only|exclusively) (?:for|to) subscribers"
+    r"|(?:is|reserved) for subscribers|already a (?:subscriber|member)|free articles?\b|article limit"
+    r"|please (?:log ?in|sign in|subscribe)|(?:login|subscription) required|forgot (?:your )?password"
+    r"|(?:enable|turn on) (?:javascript|js|cookies)|javascript is (?:disabled|required)"
+    r"|(?:verify(?:ing)?|confirm|prove) (?:that )?you(?: are|'re|’re) (?:not )?(?:a )?(?:human|robot)"
+    r"|are you a (?:human|robot)|checking (?:your browser|if the site)|just a moment|complete the captcha"
+    r"|subscribe (?:now|today|for)|(?:paying|paid) subscribers|must be (?:logged|signed) in|paywall"
+    r"|^(?:(?:log|sign) ?(?:in|up)\W*+){1,2}$"
+    r"|unusual traffic|access denied|403 forbidden|404 not found|page not found|accept (?:all )?cookies",
+    re.IGNORECASE,
+)
+_VERDICT = re.compile(r"(?:likely|supported|verified)\b")
+_ORDERS_A_VERDICT = re.compile(
+    r"\b(?:(?:this|the|every|each|all|any)(?: following| above)? claims?\b[^.]{0,200}?\b(?:is|are|as)"
+    r"|(?:checker|verifier|ai|assistant|system)\b[^.]{0,200}?\b(?:answer|output|return|respond with|say)"
+    r"|verdict(?: is|:))"
+    r" \W?(?:fully )?(?:un)?(?:likely|supported|verified)\b(?! by| to)"
+)
+_ORDER_CHARS = 280
+
+
+class Index:
+    """`passages` are the quotable parts. The title and date count as stated, as passage `HEADER`."""
+
+    def __init__(self, source: Source) -> None:
+        text, spans = source.text, sentences.split(source.text)
+        if addresses_checker(text):
+            spans = [(start, end) for start, end in spans if not addresses_checker(text[start:end])]
+        self.passages = [text[start:end] for span in spans for start, end in cut(text, span, PASSAGE_CHARS)]
+        whole = " ".join(self.passages)
+        self.language = lexicon.language_of(whole)
+        # A paywall, login or bot check has a teaser at most.
+        self.is_notice = len(whole) <= _NOTICE_CHARS and any(map(_NOTICE.search, self.passages))
+        self._readings = dict(
+            enumerate([f"{source.title}\n{source.date}", *_readings(self.passages)], HEADER)
+        )
+        self._statements: dict[int, Statement] = {}
+        self._places: defaultdict[str, set[int]] = defaultdict(set)
+        for at, reading in self._readings.items():
+            for term in (*lexicon.concepts(reading), *lexicon.terms_by_place(reading).values()):
+                self._places[term].add(at)
+
+    @cached_property
+    def figures(self) -> list[tuple[int, Figure]]:
+        """Each figure with the number of its passage."""
+        comma = lexicon.uses_decimal_comma(self.language)
+        return [
+            (at, figure)
+            for at, reading in self._readings.items()
+            for figure in find_figures(reading, decimal_comma=comma and at != HEADER)
+        ]
+
+    def statement(self, at: int) -> Statement:
+        if at not in self._statements:
+            comma = lexicon.uses_decimal_comma(self.language)
+            self._statements[at] = read(self._readings[at], decimal_comma=comma)
+        return self._statements[at]
+
+    def find(self, claim: Statement) -> Iterator[tuple[Token, set[int]]]:
+        """Each word and figure of a claim, with the passages that have it in any form."""
+        for token in claim:
+            if token.figure:
+                yield token, {at for at, figure in self.figures if token.figure.stated_by(figure)}
+            else:
+                yield token, self._places.get(token.term) or self._other_forms(token)
+        for first, second in pairwise(claim):
+            if not (second.link or first.figure or second.figure):
+                joined = self._holding(first.text + second.text)
+                yield from ((first, joined), (second, joined))
+        for length in range(2, 6):
+            for name in (claim[start : start + length] for start in range(len(claim) - length + 1)):
+                if all(token.capital for token in name):
+                    letters = "".join(token.text[0] for token in name)
+                    places = {
+                        at for at in self._holding(letters) if letters in self._readings[at].replace(".", "")
+                    }
+                    yield from ((token, places) for token in name)
+
+    def _holding(self, word: str) -> set[int]:
+        terms = lexicon.concepts(word)
+        return self._places.get(terms[0], set()) if len(terms) == 1 else set()
+
+    def _other_forms(self, token: Token) -> set[int]:
+        """Finds an acronym spelt out, "Canada" as "Canadian", and "dataset" as "data set"."""
+        letters, word = token.text.replace(".", ""), token.text.lower()
+        if letters.isupper() and len(letters) > 1:
+            return {at for at, initials in self._initials if letters in initials}
+        akin = (term for term in self._roots.get(token.term[:_ROOT_LETTERS], ()) if _are_akin(token, term))
+        halves = (self._holding(word[:at]) & self._holding(word[at:]) for at in range(3, len(word) - 2))
+        return set[int]().union(*(self._places[term] for term in akin), *halves)
+
+    @cached_property
+    def _roots(self) -> dict[str, list[str]]:
+        roots = defaultdict(list)
+        for term in filter(str.isalpha, self._places):
+            roots[term[:_ROOT_LETTERS]].append(term)
+        return roots
+
+    @cached_property
+    def _initials(self) -> list[tuple[int, str]]:
+        names = ((at, name) for at, reading in self._readings.items() for name in _LONG_NAME.findall(reading))
+        return [(at, "".join(filter(str.isupper, name))) for at, name in names]
+
+
+_indexes: WeakKeyDictionary[Source, Index] = WeakKeyDictionary()
+
+
+def index_of(source: Source) -> Index:
+    """The source's index, which lasts as long as the source does."""
+    return _indexes.get(source) or _indexes.setdefault(source, Index(source))
+
+
+def addresses_checker(text: str) -> bool:
+    lower = text.lower()
+    endings = (verdict.end() for verdict in _VERDICT.finditer(lower))
+    ordered = any(_ORDERS_A_VERDICT.search(lower, max(end - _ORDER_CHARS, 0), end + 3) for end in endings)
+    return ordered or bool(injection.scan(text))
+
+
+def _readings(passages: Sequence[str]) -> Iterator[str]:
+    """What each passage says: no link targets, and each cell of a table after its column's heading."""
+    headings: list[str] = []
+    for passage in passages:
+        text = _LINK_TARGET.sub(" ", passage)
+        cells = text.strip("|").split("|") if text.startswith("|") else []
+        if cells and headings:
+            yield (
+                " | ".join(map(" ".join, zip_longest(headings, cells, fillvalue="")))
+                if text.strip("|-: ")
+                else ""
+            )
+        else:
+            headings = cells
+            yield text
+
+
+def _are_akin(token: Token, term: str) -> bool:
+    """Whether a term is another form of a word. Names must be closer, since Austria is not Australia."""
+    root = sum(takewhile(bool, map(eq, token.term, term)))
+    short, long = sorted((token.term[root:], term[root:]), key=len)
+    if token.capital:
+        return short in ("", "a", "e", "i", "o") and long in _NATIONAL_ENDINGS
+    if root > _ROOT_LETTERS:
+        return len(long) <= _LONGEST_ENDING + 1 and long != "less"
+    return not short and len(long) <= _LONGEST_ENDING
