@@ -15,11 +15,11 @@ from pathlib import Path
 
 from perplexity_agent.claims import Quote, Source, Verdict, check_cited, check_claim
 from perplexity_agent.claims.verdicts import WEIGHTS, Check, score
-from perplexity_agent.core.calls import PERSON
+from perplexity_agent.core.calls import USER
 from perplexity_agent.core.errors import Error, RateLimited, SettingsError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "claims" / "dev.jsonl"
 FITTED_SETS = ("wice", "factcheck")
@@ -52,9 +52,9 @@ async def by_model(rows: Sequence[Row], settings: Settings) -> list[Verdict]:
     batches = [rows[at : at + CLAIMS_A_CALL] for at in range(0, len(rows), CLAIMS_A_CALL)]
     print(f"Paid calls to {settings.base_url}: {len(batches)}, for {len(rows)} rows", flush=True)
     verdicts, cost = [], 0.0
-    async with Runtime(settings) as runtime:
+    async with Service(settings) as service:
         for number, batch in enumerate(batches, 1):
-            reply = await judged(runtime, batch)
+            reply = await judged(service, batch)
             cost += reply["usage"]["cost"]["total_cost"]
             print(f"Call {number} of {len(batches)}: ${cost:.4f} so far", file=sys.stderr)
             fallbacks = [warning for warning in reply.get("warnings", ()) if "lexical" in warning]
@@ -67,12 +67,12 @@ async def by_model(rows: Sequence[Row], settings: Settings) -> list[Verdict]:
     return verdicts
 
 
-async def judged(runtime: Runtime, batch: Sequence[Row]) -> Json:
+async def judged(service: Service, batch: Sequence[Row]) -> Json:
     claims = [{"claim": row.claim, "source_text": row.source_text} for row in batch]
     while True:
-        result = await runtime.pipeline.call("verify_claims", {"claims": claims, "checker": "model"}, PERSON)
+        result = await service.call("verify_claims", {"claims": claims, "checker": "model"}, USER)
         try:
-            return result.unwrap()
+            return result.unwrap().to_json()
         except RateLimited as error:
             await asyncio.sleep(error.details.get("retry_after_s", 1))
 

@@ -35,7 +35,7 @@ TRANSFORMS = {
     "Cleaning and redaction": SCRUBBER.text,
     "The same, streamed": streamed,
     "Injection scan": injection.scan,
-    "Citation markers": lambda text: renumber(text, [Hit("https://a.example", id=1)]),
+    "Citation markers": lambda text: renumber(text, [Hit(url="https://a.example", id=1)]),
     "URLs": lambda text: [canonical(url) for url in find_urls("http://" + text)],
     "Sentences": sentences.split,
     "Passages": lambda text: select(text, "a user 1 字", 2000),

@@ -19,8 +19,9 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from perplexity_agent import AsyncClient
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 from perplexity_agent.store.spaces import Body
 from perplexity_agent.testing import Simulator
 from perplexity_agent.tui.spaces.records import Records
@@ -47,8 +48,8 @@ def article(number):
 
 
 async def fill(settings):
-    async with Runtime(settings) as runtime:
-        records = Records(runtime)
+    async with Service(settings) as service:
+        records = Records(AsyncClient.on(service))
         space = await records.spaces.visit("Home")
         for number in range(TABS):
             url = f"http://pages.example/{number}"

@@ -40,7 +40,7 @@ def _bounds(low, high):
 
 def tool_reference(name):
     tool = TOOLS[name]
-    schema = tool.arguments.flat_schema()
+    schema = tool.request.flat_schema()
     rows = [
         [
             f"`{argument}`",

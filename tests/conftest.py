@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 from perplexity_agent.testing import Simulator
 from tests.support.process import COMMAND, Server, environment
 from tests.support.product import FastClock, Product
@@ -65,15 +65,15 @@ def basics(perplexity, tmp_path):
 
 @pytest.fixture
 async def start(basics):
-    """Starts the product in this process. Keywords are settings, or else `Runtime`'s own."""
+    """Starts the product in this process. Keywords are settings, or else `Service`'s own."""
     async with AsyncExitStack() as stack:
 
         async def start(*, functions=None, clock=None, fetcher=None, **chosen):
-            runtime = Runtime(
+            service = Service(
                 Settings(**basics | chosen), functions=functions, clock=clock or FastClock(), fetcher=fetcher
             )
-            runtime.drain_s = 0
-            return Product(await stack.enter_async_context(runtime))
+            service.drain_s = 0
+            return Product(await stack.enter_async_context(service))
 
         yield start
 

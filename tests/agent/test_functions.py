@@ -32,7 +32,7 @@ async def test_a_registered_function_is_checked_against_its_hints(start):
     assert "colour" in (await call(sku="a", colour="red"))["error"]["message"]
     assert (await call(sku="a" * 70_000))["error"]["code"] == "too_large"
     assert (await call("other"))["error"]["code"] == "not_found"
-    assert "registered_function_call" not in (await start()).runtime.pipeline.offered(product.caller)
+    assert "registered_function_call" not in (await start()).service.offered(product.caller)
 
 
 async def test_a_handlers_trouble_becomes_its_output():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from perplexity_agent.perplexity.responses import Hit
 from perplexity_agent.service.citations import renumber
 
-HITS = [Hit(f"https://{number}.example", id=number) for number in (13, 1, 2)]
+HITS = [Hit(url=f"https://{number}.example", id=number) for number in (13, 1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,12 @@ def test_markers(text, renumbered, ids):
 
 
 def test_one_page_has_one_number_and_a_clashing_id_has_none():
-    hits = [Hit("https://a", id=1), Hit("https://a", id=2), Hit("https://b", id=3), Hit("https://c", id=3)]
+    hits = [
+        Hit(url="https://a", id=1),
+        Hit(url="https://a", id=2),
+        Hit(url="https://b", id=3),
+        Hit(url="https://c", id=3),
+    ]
     assert renumber("[2][1][3]", hits).text == "[1][1][?]"
 
 

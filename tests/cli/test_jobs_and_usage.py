@@ -9,7 +9,7 @@ from rich.text import Text
 
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 from perplexity_agent.testing import Script
 from tests.support.product import FastClock
 
@@ -47,11 +47,9 @@ def leave_a_job(basics, question):
     """As an MCP client does that stops waiting. The server then finishes the job."""
 
     async def ask():
-        async with Runtime(Settings(**basics, job_wait_s=0)) as runtime:
-            runtime.drain_s = 60
-            return (await runtime.pipeline.call("sonar_ask", {"question": question}, Caller())).value[
-                "job_id"
-            ]
+        async with Service(Settings(**basics, job_wait_s=0)) as service:
+            service.drain_s = 60
+            return (await service.call("sonar_ask", {"question": question}, Caller())).result.job_id
 
     return asyncio.run(ask())
 
@@ -77,8 +75,8 @@ def ledger(basics):
         for days_ago, owner, tool, usd in [(2, "local", "deep_research", 1), (0, "ci", "sonar_ask", 0.25)]:
             clock = FastClock()
             clock.advance(-days_ago * 86_400)
-            async with Runtime(Settings(**basics), clock=clock) as runtime:
-                await runtime.services.budget.reserve(Caller(owner), tool, usd, exact=bool(days_ago))
+            async with Service(Settings(**basics), clock=clock) as service:
+                await service.budget.reserve(Caller(owner), tool, usd, exact=bool(days_ago))
 
     asyncio.run(book())
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from mdit_py_plugins.footnote import footnote_plugin
 
-from perplexity_agent.cli.views.export import as_markdown
 from perplexity_agent.testing import Script
+from tests.support.results import report
 
 QUESTION = "What did the Lumen Bay tidal station cost?"
 MARKUP = st.lists(
@@ -73,15 +73,11 @@ def test_a_report_that_cannot_be_saved_is_still_shown(cli, perplexity, home):
 
 
 def rendered(text, url="http://a.example/"):
-    claim = {"claim": text, "support": "likely", "supporting_urls": [url], "evidence": [{"quote": text}]}
-    result = {
-        "question": text,
-        "warnings": [text],
-        "sources": [{"title": text, "url": url}],
-        "report": {"answer": text, "key_findings": [text], "open_questions": [], "claims": [claim]},
-        "validation_report": {"flagged": []},
-    }
-    blocks = MarkdownIt("js-default", {"html": True}).use(footnote_plugin).parse(as_markdown(result))
+    claim = {"claim": text, "supporting_urls": [url], "evidence": [{"quote": text}]}
+    result = report(
+        text, [claim], [{"title": text, "url": url}], question=text, warnings=[text], key_findings=[text]
+    )
+    blocks = MarkdownIt("js-default", {"html": True}).use(footnote_plugin).parse(result.to_markdown())
     return [token for block in blocks for token in (block, *(block.children or ()))]
 
 

@@ -135,7 +135,7 @@ def test_it_serves_from_a_file_and_imports_only_what_serving_needs(basics, tmp_p
         )
     assert (done.returncode, json.loads(done.stdout)["id"]) == (0, 1)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "perplexity_agent.service.runtime" in imported
+    assert "perplexity_agent.service.pipeline" in imported
     assert not imported & {
         "rich",
         "textual",

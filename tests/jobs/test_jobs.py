@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
+from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.jobs.driver import GRACE_S
 from perplexity_agent.testing import Script
 from tests.support.product import eventually
 
@@ -29,14 +29,14 @@ async def hang_up(product, perplexity, tool="sonar_ask", route="create", **argum
 
 
 async def settled(product):
-    await eventually(lambda: not product.runtime.services.desk.running(product.caller.owner))
+    await eventually(lambda: not product.service.jobs.running(product.caller.owner))
 
 
 async def test_a_quick_search_writes_no_job_and_a_delivered_answer_leaves_none(product):
     await product.call("perplexity_search", query="tidal")
     await product.call("sonar_ask", question="tidal")
-    assert await product.runtime.services.desk.recent("local") == []
-    assert await product.runtime.database.query("SELECT * FROM job_steps") == []
+    assert await product.service.jobs.recent("local", 10) == []
+    assert await product.service.database.query("SELECT * FROM job_steps") == []
 
 
 @pytest.mark.parametrize(("tool", "argument"), [("perplexity_search", "query"), ("sonar_ask", "question")])
@@ -94,10 +94,10 @@ async def test_a_result_that_nobody_received_goes_to_a_repeat_once(
 async def test_an_abandoned_run_is_cancelled_after_the_grace(model, perplexity, finish, product):
     await hang_up(product, perplexity, question="tidal", model=model)
     await eventually(
-        lambda: any("run_id" in job.steps["answer"] for job in product.runtime.services.desk.running("local"))
+        lambda: any("run_id" in job.steps["answer"] for job in product.service.jobs.running("local"))
     )
     assert perplexity.received("cancel") == []
-    product.clock.advance(GRACE_S)
+    product.clock.advance(Caller().grace_s)
     await settled(product)
     assert len(perplexity.received("cancel")) == 1
     assert await product.spent() >= perplexity.billed_usd
@@ -107,21 +107,21 @@ async def test_a_join_from_another_process_or_a_cancelled_wait_keeps_the_run(per
     product, other = await start(), await start(job_wait_s=0)
     await hang_up(product, perplexity, question="tidal")
     job_id = (await other.call("sonar_ask", question="tidal"))["job_id"]
-    [job] = product.runtime.services.desk.running("local")
-    product.clock.advance(GRACE_S)
-    await eventually(lambda: job.abandoned_at is None)
+    [job] = product.service.jobs.running("local")
+    product.clock.advance(Caller().grace_s)
+    await eventually(lambda: job.cancel_at is None)
     waiting = asyncio.create_task(product.call("job_wait", job_id=job_id))
     await eventually(lambda: job.listeners)
     waiting.cancel()
     await eventually(lambda: not job.listeners)
-    assert (job.abandoned_at, job.stopped_by) == (None, None)
+    assert (job.cancel_at, job.stopped_by) == (None, None)
     finish.set()
     assert (await product.call("job_wait", job_id=job_id))["citations"]
 
 
 async def test_a_persons_cancel_needs_no_grace_even_before_the_run_has_an_id(perplexity, product):
     perplexity.script("create", Script(delay_s=0.3, duration_s=60))
-    await hang_up(product.as_caller(person=True), perplexity, question="tidal", model="high")
+    await hang_up(product.as_user(), perplexity, question="tidal", model="high")
     await eventually(lambda: [run.outcome for run in perplexity.runs.values()] == ["cancelled"])
 
 
@@ -130,7 +130,7 @@ async def test_job_cancel_stops_the_run_upstream(where, perplexity, finish, star
     product = await start()
     job_id = (await product.call("responses_create", input="tidal", background=True))["job_id"]
     if where == "after a restart":
-        await product.runtime.__aexit__()
+        await product.service.__aexit__()
     canceller = product if where == "here" else await start(clock=Clock())
     assert await canceller.call("job_cancel", job_id=job_id) == {"job_id": job_id, "status": "cancelled"}
     assert [run.outcome for run in perplexity.runs.values()] == ["cancelled"]
@@ -140,8 +140,8 @@ async def test_job_cancel_stops_the_run_upstream(where, perplexity, finish, star
 async def test_a_repeated_background_call_gets_its_job_at_once_after_a_restart(perplexity, finish, start):
     gone = await start()
     queued = await gone.call("responses_create", input="tidal", background=True)
-    await gone.runtime.__aexit__()
-    repeat = (await start()).as_caller(person=True).call("responses_create", input="tidal", background=True)
+    await gone.service.__aexit__()
+    repeat = (await start()).as_user().call("responses_create", input="tidal", background=True)
     assert await asyncio.wait_for(repeat, 20) == queued
 
 
@@ -159,7 +159,7 @@ async def test_an_overdue_orphan_is_collected_or_else_cancelled_by_an_idle_proce
 ):
     gone = await start()
     job_id = (await gone.call("responses_create", input="tidal", background=True))["job_id"]
-    await gone.runtime.__aexit__()
+    await gone.service.__aexit__()
     if finished:
         finish.set()
     product, polls = await start(), len(perplexity.received("poll"))
@@ -175,7 +175,7 @@ async def test_a_foreground_run_that_died_says_so_and_is_not_silently_bought_aga
     perplexity.script("create", Script(duration_s=60))
     gone = await start()
     await hang_up(gone, perplexity, "deep_research", question="tidal station cost")
-    await gone.runtime.__aexit__()
+    await gone.service.__aexit__()
     product = await start()
     error = await product.error("deep_research", question="tidal station cost")
     assert "cannot be resumed" in error["message"]
@@ -189,7 +189,7 @@ async def test_a_search_that_died_in_flight_is_sent_again_with_a_warning(perplex
     gone = await start(job_wait_s=0)
     job_id = (await gone.call("perplexity_search", query="tidal"))["job_id"]
     await eventually(lambda: perplexity.requests)
-    await gone.runtime.__aexit__()
+    await gone.service.__aexit__()
     finish.set()
     result = await (await start()).call("job_wait", job_id=job_id)
     assert "sent again" in result["warnings"][0]
@@ -236,7 +236,7 @@ async def test_stopping_a_run_that_has_just_finished_keeps_its_result(stop, perp
 async def test_a_job_from_days_ago_is_not_passed_off_as_a_fresh_answer(perplexity, finish, start):
     gone, product = await start(), await start()
     old = await gone.call("responses_create", input="news today", background=True)
-    await gone.runtime.__aexit__()
+    await gone.service.__aexit__()
     product.clock.advance(5 * 24 * 3600)
     assert (await product.call("responses_create", input="news today", background=True))["id"] != old["id"]
 
@@ -254,7 +254,7 @@ async def test_research_that_failed_unseen_hands_on_its_searches(question, perpl
 async def test_a_foreground_run_outlives_a_pause_of_its_process(perplexity, finish, start):
     paused, other = await start(job_wait_s=0), await start(clock=Clock())
     job_id = (await paused.call("sonar_ask", question="tidal"))["job_id"]
-    [job] = paused.runtime.services.desk.running("local")
+    [job] = paused.service.jobs.running("local")
     await eventually(lambda: "run_id" in job.steps.get("answer", ()))
     paused.clock.advance(-60)  # Its next heartbeat renews the lease into the past.
     waiting = asyncio.create_task(other.call("job_wait", job_id=job_id))
@@ -267,9 +267,7 @@ async def test_a_foreground_run_outlives_a_pause_of_its_process(perplexity, fini
 async def test_an_mcp_caller_never_joins_a_job_that_may_read_private_pages(perplexity, finish, start):
     product = await start(fetch_allow_private=True)
     asked = {"input": "tidal", "background": True}
-    jobs = [
-        await product.as_caller(person=person).call("responses_create", **asked) for person in (True, False)
-    ]
+    jobs = [await caller.call("responses_create", **asked) for caller in (product.as_user(), product)]
     assert jobs[0]["job_id"] != jobs[1]["job_id"]
 
 
@@ -277,7 +275,7 @@ async def test_overdue_research_that_is_taken_over_buys_nothing_more(perplexity,
     gone, product = await start(job_wait_s=0), await start()
     job_id = (await gone.call("deep_research", question="tidal", num_subquestions=1))["job_id"]
     await eventually(lambda: perplexity.requests)
-    await gone.runtime.__aexit__()
+    await gone.service.__aexit__()
     finish.set()
     product.clock.advance(1800)
     assert (await product.error("job_wait", job_id=job_id))["code"] == "timeout"

@@ -18,7 +18,7 @@ async def test_the_budget_warns_then_refuses_then_turns_with_the_day(perplexity,
     assert len(perplexity.requests) == 5
     product.clock.advance(error["retry_after_s"] + 1)
     await product.call("perplexity_search", query="q")
-    history = await product.runtime.services.budget.history(2)
+    history = (await product.service.budget.summary(2)).by_day.values()
     assert [(day.usd, day.requests) for day in history] == [(0.025, 5), (0.005, 1)]
 
 
@@ -26,8 +26,8 @@ async def test_a_reservation_fits_the_request_and_is_settled(perplexity, start):
     product = await start(daily_budget_usd=0.5)
     assert (await product.error("sonar_ask", question="q", model="high"))["code"] == "budget_exceeded"
     await product.call("responses_create", input="tidal", effort="high", max_steps=2, max_output_tokens=1000)
-    [day] = await product.runtime.services.budget.history(1)
-    assert (day.usd, day.unsettled_usd) == (perplexity.billed_usd, 0)
+    day = await product.service.budget.summary(1)
+    assert (day.total_usd, day.unsettled_usd) == (perplexity.billed_usd, 0)
 
 
 async def test_runs_in_flight_count_against_the_budget(perplexity, start):

@@ -29,7 +29,7 @@ async def test_a_search_keeps_every_result(name, perplexity, product):
 async def test_a_run_keeps_its_output_and_cost(name, perplexity, product):
     perplexity.script("create", replay(name))
     body = load(name)[1]["body"]
-    result = await product.as_caller(person=True).call("responses_create", input="q")
+    result = await product.as_user().call("responses_create", input="q")
     texts = [part["text"] for item in body["output"] if item["type"] == "message" for part in item["content"]]
     assert (result["id"], result["status"], result["output_text"]) == (
         body["id"],
@@ -44,7 +44,7 @@ async def test_a_run_keeps_its_output_and_cost(name, perplexity, product):
 @each("error-*")
 async def test_an_error_gives_its_code_and_reason(name, perplexity, product):
     request, response = load(name)
-    client, path = product.runtime.services.client, request["path"]
+    client, path = product.service.api, request["path"]
     if path.endswith("/cancel"):
         perplexity.script("cancel", replay(name))
         await client.cancel(RUN_ID)
@@ -108,7 +108,7 @@ async def test_a_background_run_is_polled_to_its_end(perplexity, product):
 
 
 async def test_models_cancel_and_rate_headers(perplexity, product):
-    client = product.runtime.services.client
+    client = product.service.api
     headers = load("agent-response-headers")[1]["headers"]
     perplexity.script("models", Script(200, load("models")[1]["body"], headers))
     perplexity.script("cancel", replay("background-cancel"))

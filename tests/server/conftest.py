@@ -16,8 +16,8 @@ async def serve(start, tmp_path):
 
         async def serve(bounds=None, **chosen):
             files = {"http_tokens_file": path, "audit_log_path": tmp_path / "audit.jsonl"}
-            served = Served((await start(**files | {"http_port": 0} | chosen)).runtime, tokens)
-            stack.enter_context(logs.while_serving("info", served.runtime.scrubber))
+            served = Served((await start(**files | {"http_port": 0} | chosen)).service, tokens)
+            stack.enter_context(logs.while_serving("info", served.service.scrubber))
             stack.push_async_callback(served.aclose)
             return await served.start(**bounds or {})
 

@@ -165,7 +165,7 @@ class HeldClock(FastClock):
 async def test_one_owners_flood_does_not_starve_another(serve, perplexity):
     served = await serve({"idle_s": 1000, "stranger_s": 1000}, clock=HeldClock(), job_wait_s=1000)
     ada, bob = await served.client("ada"), await served.client("bob")
-    running = served.runtime.services.desk.running
+    running = served.service.jobs.running
     perplexity.script("search", Script(headers={"x-ratelimit-limit": "1"}))
     await ada.call("perplexity_search", query="first")
     flood = [ada.begin("perplexity_search", query=f"flood {number}") for number in range(12)]

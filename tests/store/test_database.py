@@ -30,7 +30,7 @@ def run_sql(path, *statements):
 async def a_used_store(start):
     product = await start()
     await product.call("sonar_ask", question="tidal")
-    await product.runtime.__aexit__()
+    await product.service.__aexit__()
 
 
 async def impatiently(product, call):
@@ -62,7 +62,7 @@ async def test_a_saved_step_holds_no_secret(perplexity, start):
     perplexity.script("create", Script(duration_s=60))
     await product.call("deep_research", question="q", num_subquestions=1)
     await eventually(lambda: perplexity.runs)
-    [[saved]] = await product.runtime.database.query("SELECT value FROM job_steps WHERE name = 'search q'")
+    [[saved]] = await product.service.database.query("SELECT value FROM job_steps WHERE name = 'search q'")
     assert '"snippet":"[redacted]"' in saved
 
 
@@ -102,13 +102,13 @@ async def test_a_file_that_is_not_ours_to_use_is_refused_and_left_alone(
     ("pragma", "cause"), [("query_only = 1", "read-only"), ("max_page_count = 1", "disk is full")]
 )
 async def test_nothing_paid_is_sent_if_the_store_cannot_be_written(pragma, cause, perplexity, product):
-    await product.runtime.database.query(f"PRAGMA {pragma}")
+    await product.service.database.query(f"PRAGMA {pragma}")
     assert cause in (await product.error("responses_create", input="q" * 100_000))["message"]
     assert perplexity.requests == []
 
 
 async def test_a_run_is_not_sent_unless_its_step_is_saved(perplexity, product):
-    await product.runtime.database.query(
+    await product.service.database.query(
         "CREATE TEMP TRIGGER full BEFORE INSERT ON job_steps WHEN NEW.name = 'answer' "
         "BEGIN SELECT raise(ABORT, 'no room'); END"
     )
@@ -138,17 +138,17 @@ async def test_a_paid_result_is_returned_though_the_store_fails_and_is_saved_lat
     product, finish = await start(max_tool_output_chars=2000), threading.Event()
     perplexity.script("create", Script(until=finish, text="Paid for. " * 300))
     job_id = (await product.call("responses_create", input="tidal", background=True))["job_id"]
-    await product.runtime.database.query("PRAGMA query_only = 1")
+    await product.service.database.query("PRAGMA query_only = 1")
     finish.set()
     result = await product.call("job_wait", job_id=job_id)
     assert result["output_text"].startswith("Paid for.")
     assert ("retrieve_key" in result, "could not be kept" in result["warnings"][0]) == (False, True)
-    await product.runtime.database.query("PRAGMA query_only = 0")
+    await product.service.database.query("PRAGMA query_only = 0")
     assert (await (await start()).call("job_wait", job_id=job_id))["output_text"] == "Paid for. " * 300
 
 
 async def test_the_oldest_offloads_make_room(product):
-    offloads = Offloads(product.runtime.database, max_bytes=3500)
+    offloads = Offloads(product.service.database, max_bytes=3500)
     keys = [await offloads.put("local", {"text": "x" * 1000}) for _ in range(5)]
     assert [len(await offloads.get("local", key)) for key in keys[2:]] == [1011] * 3
     with pytest.raises(NotFound):
@@ -157,7 +157,7 @@ async def test_the_oldest_offloads_make_room(product):
 
 async def test_every_bound_value_is_scrubbed(perplexity, product):
     key = perplexity.key
-    [row] = await product.runtime.database.query("SELECT ?, ?, ?, ?", (f"a {key}", {key: [key]}, [key], 1))
+    [row] = await product.service.database.query("SELECT ?, ?, ?, ?", (f"a {key}", {key: [key]}, [key], 1))
     assert tuple(row) == ("a [redacted]", '{"[redacted]":["[redacted]"]}', '["[redacted]"]', 1)
 
 

@@ -131,14 +131,14 @@ class Socket:
 class Served:
     """A server whose tokens belong to `ada` and `bob`."""
 
-    def __init__(self, runtime, tokens):
-        self.runtime, self.clock, self.tokens = runtime, runtime.services.clock, tokens
-        self.file = TokenFile(runtime.settings.http_tokens_file)
+    def __init__(self, service, tokens):
+        self.service, self.clock, self.tokens = service, service.clock, tokens
+        self.file = TokenFile(service.settings.http_tokens_file)
         self._server, self._clients = AsyncExitStack(), AsyncExitStack()
 
     async def start(self, **bounds):
-        chosen = replace(Bounds.of(self.runtime.settings), **{"drain_s": 0, "last_replies_s": 20} | bounds)
-        self.port = urlsplit(await self._server.enter_async_context(listening(self.runtime, chosen))).port
+        chosen = replace(Bounds.of(self.service.settings), **{"drain_s": 0, "last_replies_s": 20} | bounds)
+        self.port = urlsplit(await self._server.enter_async_context(listening(self.service, chosen))).port
         self.root = f"http://127.0.0.1:{self.port}"
         self.url = f"{self.root}/mcp"
         self.web = await self._clients.enter_async_context(web_client())
@@ -169,7 +169,7 @@ class Served:
         return "\r\n".join(["POST /mcp HTTP/1.1", "Host: localhost", credentials, *usual, *lines, "", ""])
 
     def records(self, event=None):
-        return records(self.runtime.settings.audit_log_path, event)
+        return records(self.service.settings.audit_log_path, event)
 
     def refusals(self):
         return [record["outcome"] for record in self.records("refusal")]

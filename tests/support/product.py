@@ -1,9 +1,12 @@
 """The product in this process, on the simulator, with a clock that does not keep a test waiting."""
 
 import asyncio
+import json
 import time
+from dataclasses import replace
+from types import SimpleNamespace
 
-from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.calls import USER, Caller
 from perplexity_agent.core.clock import Clock
 
 
@@ -35,17 +38,22 @@ class FastClock(Clock):
 
 
 class Product:
-    def __init__(self, runtime, caller=None):
-        self.runtime = runtime
-        self.clock = runtime.services.clock
+    def __init__(self, service, caller=None):
+        self.service = service
+        self.clock = service.clock
         self.caller = caller or Caller()
         self.events = []
 
     def as_caller(self, **fields):
-        return Product(self.runtime, Caller(**fields))
+        return Product(self.service, Caller(**fields))
+
+    def as_user(self, **fields):
+        return Product(self.service, replace(USER, **fields))
 
     async def result(self, tool, /, **arguments):
-        return await self.runtime.pipeline.call(tool, arguments, self.caller, self.events.append)
+        """The reply as an MCP client gets it."""
+        reply = await self.service.call(tool, arguments, self.caller, self.events.append)
+        return SimpleNamespace(text=reply.text, value=json.loads(reply.text), failed=reply.error is not None)
 
     async def call(self, tool, /, **arguments):
         result = await self.result(tool, **arguments)

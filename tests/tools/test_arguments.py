@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.jsontext import dumps, loads
 from perplexity_agent.service.catalog import TOOLS
-from perplexity_agent.service.search import WebSearch
+from perplexity_agent.service.operations.search import WebSearch
 
 USER = {"role": "user", "content": "q"}
 CLAIM = {"claim": "c", "source_text": "t"}
@@ -168,7 +168,7 @@ async def test_what_models_really_send_is_accepted(perplexity, product):
     ],
 )
 def test_loose_spellings_mean_the_same(tool, loose, tidy):
-    parse = TOOLS[tool].arguments.parse
+    parse = TOOLS[tool].request.parse
     assert parse(VALID[tool] | loose) == parse(VALID[tool] | tidy)
 
 
@@ -195,7 +195,7 @@ JUNK = st.recursive(
 
 @given(st.sampled_from(sorted(VALID)), st.data())
 def test_any_arguments_are_refused_or_survive_being_stored_with_a_job(tool, data):
-    model = TOOLS[tool].arguments
+    model = TOOLS[tool].request
     junk = data.draw(st.dictionaries(st.sampled_from(sorted(model.model_fields)), JUNK, max_size=2))
     try:
         parsed = model.parse(VALID[tool] | junk)
@@ -203,3 +203,20 @@ def test_any_arguments_are_refused_or_survive_being_stored_with_a_job(tool, data
         assert error.message.startswith("Invalid arguments: ")
     else:
         assert model.parse(loads(dumps(parsed.as_json))) == parsed
+
+
+async def test_what_clients_add_is_ignored_and_zero_is_unset(perplexity, product):
+    added = {"wait_for_previous": True, "toolCallId": "call_1", "max_results": 0, "max_tokens_per_page": "0"}
+    await product.call("perplexity_search", query="tides", **added)
+    sent = perplexity.requests[-1].body
+    assert (sent["max_results"], sent["max_tokens_per_page"]) == (5, 1024)
+    await product.call("responses_create", input="tides", temperature=0, max_output_tokens=0, max_steps=0)
+    sent = perplexity.requests[-1].body
+    assert sent["temperature"] == 0 and not sent.keys() & {"max_output_tokens", "max_steps"}
+
+
+async def test_a_name_is_suggested_only_when_it_is_close(product):
+    close = await product.error("perplexity_search", query="q", domain_filter=["a.example"])
+    assert close["message"].endswith("did you mean search_domain_filter?")
+    far = await product.error("deep_research", question="q", links=["https://a.example"])
+    assert "did you mean" not in far["message"] and "choose from question, " in far["message"]

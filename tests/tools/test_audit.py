@@ -88,13 +88,13 @@ async def test_no_secret_is_recorded(audited, perplexity, path, encode):
 async def test_hostile_values_cannot_forge_or_swell_a_record(audited, path):
     forged = '\n{"event":"tool_call"}\r\x1b[2J\ud800' + "x" * 100_000
     await audited.error(forged, query=forged)
-    audited.runtime.audit.refusal("no_token", user_agent=forged)
+    audited.service.audit.refusal("no_token", user_agent=forged)
     assert [record["outcome"] for record in records(path)] == ["invalid_arguments", "no_token"]
     assert path.stat().st_size < 3000 and b"\x1b" not in path.read_bytes()
 
 
 async def test_a_flood_of_refusals_is_counted_not_written(audited, path):
-    audit, flooder = audited.runtime.audit, audited.as_caller(owner="flooder")
+    audit, flooder = audited.service.audit, audited.as_caller(owner="flooder")
     for _ in range(5000):
         audit.refusal("no_token")
     for _ in range(150):
@@ -167,6 +167,6 @@ async def test_half_a_line_on_a_full_disk_does_not_spoil_the_next(audited, path,
     write = os.write
     with monkeypatch.context() as disk:
         disk.setattr(os, "write", lambda descriptor, data: write(descriptor, data[:10]))
-        audited.runtime.audit.refusal("no_token")
-    audited.runtime.audit.refusal("bad_token")
+        audited.service.audit.refusal("no_token")
+    audited.service.audit.refusal("bad_token")
     assert json.loads(path.read_text().splitlines()[1])["outcome"] == "bad_token"

@@ -19,7 +19,7 @@ def stock_level(sku: str) -> int:
 @pytest.fixture
 async def listed(start):
     product = await start(functions={"stock_level": stock_level})
-    async with mcp.Client(mcp_server(product.runtime)) as client:
+    async with mcp.Client(mcp_server(product.service)) as client:
         return [
             tool.model_dump(by_alias=True, exclude_none=True) for tool in (await client.list_tools()).tools
         ]

@@ -1,6 +1,5 @@
 import pytest
 
-from perplexity_agent.core.calls import FLAGS
 from tests.support.site import Site
 
 
@@ -22,7 +21,7 @@ async def test_one_bad_url_does_not_spoil_the_others(site, start):
     assert "They hold hands." in page["text"]
     assert "Ignore" not in page["text"]
     assert page["injection_flags"]
-    assert result["security_flags"][FLAGS][0]["url"] == good
+    assert result["security_flags"]["possible_prompt_injection_patterns"][0]["url"] == good
     assert [error["url"] for error in result["errors"]] == [site.url("/gone"), "ftp://a.example"]
     assert (await product.error("fetch_url", url=site.url("/gone")))["code"] == "not_found"
     assert len((await product.error("fetch_url", urls=[site.url("/a"), site.url("/b")]))["errors"]) == 2
@@ -44,9 +43,7 @@ async def test_allow_private_never_applies_to_an_mcp_caller(site, start):
     product, url = await start(fetch_allow_private=True), site.add("/", "Private.", content_type="text/plain")
     assert (await product.error("fetch_url", url=url))["code"] == "blocked"
     assert site.requests == []
-    assert (await product.as_caller(person=True).call("fetch_url", url=url))["contents"][0][
-        "text"
-    ] == "Private."
+    assert (await product.as_user().call("fetch_url", url=url))["contents"][0]["text"] == "Private."
 
 
 async def test_a_secret_is_redacted_before_a_passage_can_cut_it(site, perplexity, start):

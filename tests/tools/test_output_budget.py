@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perplexity_agent.core.shortening import fit
 from perplexity_agent.core.text.jsontext import dumps
-from perplexity_agent.service.fitting import fit
 from perplexity_agent.testing import Script
+from tests.support.results import report
 
 HANDLES = {"truncated": True, "retrieve_key": "res_" + "0" * 32}
 TEXT = st.builds(str.__mul__, st.text('a字"\\\n😀', max_size=5), st.integers(0, 900))
@@ -34,7 +35,7 @@ async def test_ten_long_results_keep_every_link_and_page_back_whole(limit, text,
     product = await start(max_tool_output_chars=limit)
     perplexity.script("search", Script(results=hits(text)))
     result = await product.result("perplexity_search", query="q")
-    assert limit - 100 < len(result.text) <= limit
+    assert limit - 100 < max(len(result.text), len(result.text.encode()) / 1.25) <= limit
     assert list(result.value)[:2] == ["truncated", "retrieve_key"]
     assert [hit["url"] for hit in result.value["results"]] == [hit["url"] for hit in hits("")]
     assert len({len(hit["snippet"]) for hit in result.value["results"]}) == 1
@@ -64,9 +65,22 @@ async def test_snippets_and_events_go_before_the_answer(perplexity, start):
     result = await product.call("responses_create", input="q", stream=True)
     assert result["output_text"] == answer
     assert [hit["snippet"] for hit in result["output"][0]["results"]] == [""] * 10
-    whole = await product.as_caller(person=True).call("responses_create", input="q", stream=True)
+    whole = await product.as_user().call("responses_create", input="q", stream=True)
     assert 0 < len(result["events"]) < len(whole["events"])
+    assert result["events"][-1]["type"] == "response.completed"
     assert "truncated" not in whole
+
+
+async def test_chinese_fits_in_bytes_and_its_pages_join_up(perplexity, product):
+    found = hits("潮汐电站每天发电两次。" * 200)
+    perplexity.script("search", Script(results=found))
+    replies = [await product.result("perplexity_search", query="q")]
+    key, offset = replies[0].value["retrieve_key"], 0
+    while offset is not None:
+        replies.append(await product.result("retrieve", key=key, offset=offset))
+        offset = replies[-1].value["next_offset"]
+    assert 29_000 < max(len(reply.text.encode()) for reply in replies) <= 30_000
+    assert json.loads("".join(reply.value["content"] for reply in replies[1:]))["results"] == found
 
 
 async def test_a_long_answer_is_cut_but_keeps_its_citations(perplexity, product):
@@ -78,7 +92,7 @@ async def test_a_long_answer_is_cut_but_keeps_its_citations(perplexity, product)
 
 def test_a_shape_that_cannot_fit_becomes_a_preview():
     result = {"odd": list(range(5000))}
-    fitted = fit(result, 2000, HANDLES)
+    fitted = fit(result, [], 2000, HANDLES)
     assert list(fitted) == ["truncated", "retrieve_key", "content"]
     assert dumps(result).startswith(fitted["content"])
 
@@ -86,12 +100,10 @@ def test_a_shape_that_cannot_fit_becomes_a_preview():
 @given(st.lists(TEXT, max_size=8), TEXT, TEXT, st.integers(2000, 6000))
 def test_any_result_fits_and_its_quotes_stay_verbatim(snippets, answer, quote, limit):
     claim = {"claim": "c", "evidence": [{"quote": quote}] * 3}
-    result = {
-        "sources": [{"snippet": text} for text in snippets],
-        "report": {"answer": answer, "claims": [claim]},
-    }
-    fitted = fit(result, limit, HANDLES)
+    result = report(answer, [claim], [{"snippet": text} for text in snippets])
+    fitted = fit(result.to_json(), result.shortening(), limit, HANDLES)
     assert len(dumps(fitted)) <= limit
+    assert len(dumps(fitted).encode()) <= 1.25 * limit
     for kept in fitted.get("report", {}).get("claims", ()):
         assert all(quote.startswith(each["quote"]) for each in kept["evidence"])
 

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from perplexity_agent.core.calls import FLAGS, Delta, Progress
+from perplexity_agent.core.calls import Delta, Progress
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.testing import Script
 
@@ -34,7 +34,7 @@ async def test_web_text_is_cleaned_and_flagged_but_kept(perplexity, product):
     assert [each["snippet"] for each in result.value["results"]] == ["плюс", ATTACK, "Fine."]
     assert result.text.startswith('{"security_flags":')
     assert "плюс" in result.text
-    assert {flag["url"] for flag in result.value["security_flags"][FLAGS]} == {
+    assert {flag["url"] for flag in result.value["security_flags"]["possible_prompt_injection_patterns"]} == {
         "https://b.example/",
         "https://c.example/",
     }
@@ -53,7 +53,7 @@ async def test_an_echoed_key_reaches_no_result_event_log_or_store(perplexity, st
     perplexity.script("create", *[Script(text=f"The key is {key}.")] * 2)
     results = [await product.result("perplexity_search", query="q") for _ in range(2)]
     results.append(await product.result("sonar_ask", question="q"))
-    streamed = await product.as_caller(person=True).call("responses_create", input="q", stream=True)
+    streamed = await product.as_user().call("responses_create", input="q", stream=True)
     deltas = "".join(event.get("delta", "") for event in streamed["events"])
     assert deltas == "".join(event.text for event in product.events if isinstance(event, Delta))
     assert deltas == "The key is [redacted]."
@@ -101,7 +101,7 @@ async def test_an_owners_running_jobs_are_bounded(perplexity, start):
 
 async def test_only_chosen_tools_are_offered(start):
     product = await start(tools="sonar_ask")
-    assert product.runtime.pipeline.offered(product.caller) == {
+    assert product.service.offered(product.caller) == {
         "sonar_ask",
         "retrieve",
         "job_wait",
@@ -116,7 +116,7 @@ async def test_only_chosen_tools_are_offered(start):
 async def test_progress_says_what_is_happening(product):
     await product.call("deep_research", question="tidal station cost")
     messages = [event.message for event in product.events if isinstance(event, Progress)]
-    assert messages[:6] == ["starting", *(f"searched {done} of 4" for done in range(5))]
+    assert messages[:6] == ["planning the searches", *(f"searched {done} of 4" for done in range(5))]
     assert messages[-1].startswith("checking")
 
 

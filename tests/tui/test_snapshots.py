@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from perplexity_agent import AsyncClient
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.testing.demo import demo_runtime
+from perplexity_agent.testing.demo import demo_service
 from perplexity_agent.tui.spaces.session import Session
 from tests.tui.spaces.desk import Desk
 
@@ -36,8 +37,8 @@ def picture(app):
 
 @pytest.mark.parametrize(("size", "theme"), [((80, 24), "light"), ((160, 50), "dark")])
 async def test_the_main_screens(launch, size, theme):
-    with demo_runtime(Settings()) as runtime:
-        async with runtime, Session(runtime) as session:
+    with demo_service(Settings()) as service:
+        async with service, Session(AsyncClient.on(service)) as session:
             await session.workspace.records.spaces.prefer("theme", theme)
             async with launch(Desk(session, None), size) as terminal:
                 for name, lines in SCREENS.items():

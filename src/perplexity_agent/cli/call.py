@@ -39,9 +39,9 @@ def call(options: Options, tool: str | None, arguments: str, schema: bool) -> No
     elif tool not in TOOLS:
         raise click.UsageError(no_such_tool(tool, TOOLS))
     elif schema:
-        screen.json({"description": TOOLS[tool].description, **TOOLS[tool].arguments.flat_schema()})
+        screen.json({"description": TOOLS[tool].description, **TOOLS[tool].request.flat_schema()})
     else:
-        screen.json(perform(options, tool, _parsed(arguments), as_json=True))
+        screen.json(perform(options, tool, _parsed(arguments), as_json=True).to_json())
 
 
 def _parsed(text: str) -> Json:

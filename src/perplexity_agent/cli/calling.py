@@ -1,27 +1,80 @@
-"""Makes one tool call for a command: checks its options, shows its progress, and accounts for Ctrl-C."""
+"""Runs a command's work on the library: checks its options, shows its progress, and accounts for Ctrl-C."""
 
 import asyncio
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from perplexity_agent.cli import views
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.activity import Activity
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.core.calls import LOCAL, PERSON
-from perplexity_agent.core.errors import Error, InvalidArguments
-from perplexity_agent.core.text.jsontext import Json, member
+from perplexity_agent.core.calls import LOCAL
+from perplexity_agent.core.errors import Error, InvalidArguments, SettingsError
 
+# Imported where they are used, so that `--help` does not wait for them.
 if TYPE_CHECKING:
-    from perplexity_agent.jobs import Job
-    from perplexity_agent.service.pipeline import Result
-    from perplexity_agent.service.runtime import Runtime
+    from perplexity_agent.core.results import Result
+    from perplexity_agent.jobs.job import Job
+    from perplexity_agent.service.client import AsyncClient
+
+T = TypeVar("T")
+
+_CANCEL_PATIENCE_S = 10
 
 
-def from_options(tool: str, values: Json) -> Json:
+def run_on(
+    options: Options,
+    work: Callable[["AsyncClient"], Awaitable[T]],
+    *,
+    needs_key: bool = True,
+    **settings: Any,
+) -> T:
+    """Ctrl-C cancels `work`, lets it stop what it began upstream, and raises `KeyboardInterrupt`."""
+    from perplexity_agent.server import logs
+    from perplexity_agent.service.client import AsyncClient
+
+    async def entered(client: AsyncClient) -> T:
+        async with client:
+            return await work(client)
+
+    with options.service(needs_key=needs_key, **settings) as service:
+        level = service.settings.log_level
+        # At `info` the log is the audit trail, which is for a server's operator.
+        logs.install("warning" if level == "info" else level, service.scrubber)
+        service.drain_s = _CANCEL_PATIENCE_S
+        return asyncio.run(entered(AsyncClient.on(service)))
+
+
+def perform(options: Options, tool: str, arguments: Mapping[str, Any], *, as_json: bool) -> "Result":
+    """The call's result. A failure is raised, once it has been printed for a program that wants JSON."""
+    unfinished: list[Job] = []
+
+    async def work(client: "AsyncClient") -> "Result":
+        try:
+            with Activity(streams=not as_json and Screen().is_terminal) as activity:
+                return await client.call(tool, arguments, on_event=activity)
+        except asyncio.CancelledError:
+            unfinished.extend(client.service.jobs.running(LOCAL))
+            raise
+
+    try:
+        return run_on(options, work, needs_key=False)
+    except KeyboardInterrupt:
+        awaited = arguments.get("job_id") if tool == "job_wait" else None
+        raise KeyboardInterrupt(_aftermath(awaited, unfinished)) from None
+    except Error as error:
+        if error.reason == "no_key":
+            raise SettingsError(error.message) from None
+        if as_json:
+            Screen().json({"error": error.to_json(), **({"simulated": True} if options.demo else {})})
+        others = [f"{each['url']}: {each['message']}" for each in error.details.get("errors", ())]
+        message = "\n  ".join(["No page could be read.", *others]) if others else error.message
+        raise Error(f"{message} (simulated)" if options.demo else message) from None
+
+
+def from_options(tool: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """The tool's arguments, from parameters that are named like them. A mistake names the option."""
     from perplexity_agent.service.catalog import TOOLS
 
@@ -30,73 +83,29 @@ def from_options(tool: str, values: Json) -> Json:
         for name, value in values.items()
         if value not in (None, ())
     }
+    parameters = click.get_current_context().command.params
+    flags = {each.name: max(each.opts, key=len) for each in parameters if isinstance(each, click.Option)}
+    # A model's 0 means "unset", but a person's is a mistake.
+    if zero := next((name for name in TOOLS[tool].request.positive() if arguments.get(name) == 0), None):
+        raise click.UsageError(f"{flags.get(zero, zero)}: it must be more than 0.")
     try:
-        TOOLS[tool].arguments.parse(arguments)
+        TOOLS[tool].request.parse(arguments)
     except InvalidArguments as error:
-        parameters = click.get_current_context().command.params
-        flags = {each.name: max(each.opts, key=len) for each in parameters if isinstance(each, click.Option)}
-        named = re.sub(
-            r"\b\w+_\w+|\b\w+(?=:)",
-            lambda name: flags.get(name[0], name[0]),
-            error.message.partition(": ")[2],
-        )
+        named = re.sub(r"\b\w+_\w+|\b\w+(?=:)", lambda name: flags.get(name[0], name[0]), error.problems)
         raise click.UsageError(named) from None
     return arguments
 
 
-def perform(options: Options, tool: str, arguments: Json, *, as_json: bool) -> Json:
-    """The call's result. A failure is raised, once it has been printed for a program that wants JSON."""
-    unfinished: list[Job] = []
+def show_call(options: Options, tool: str, values: Mapping[str, Any], *, as_json: bool) -> None:
+    from perplexity_agent.cli.views.results import present
 
-    async def work(runtime: "Runtime") -> "Result":
-        if await _reaches_perplexity(runtime, tool, arguments):
-            runtime.settings.key()
-        try:
-            with Activity(streams=not as_json and Screen().is_terminal) as activity:
-                return await runtime.pipeline.call(tool, arguments, PERSON, activity)
-        except asyncio.CancelledError:
-            unfinished.extend(runtime.services.desk.running(LOCAL))
-            raise
-
-    try:
-        result = run_on(options, work, needs_key=False)
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(_aftermath(tool, arguments, unfinished)) from None
-    if not result.failed:
-        return result.value
-    if as_json:
-        Screen().json(result.value)
-    raise Error(_explained(result.value))
+    present(perform(options, tool, from_options(tool, values), as_json=as_json), as_json=as_json)
 
 
-def show_call(options: Options, tool: str, values: Json, *, as_json: bool) -> Json:
-    result = perform(options, tool, from_options(tool, values), as_json=as_json)
-    views.present(result, None if as_json else views.BY_TOOL[tool])
-    return result
-
-
-async def _reaches_perplexity(runtime: "Runtime", name: str, arguments: Json) -> bool:
-    from perplexity_agent.service.catalog import TOOLS
-
-    if job_id := arguments.get("job_id"):
-        # Taking a job over without a key would fail it for good.
-        records = await runtime.services.desk.recent(LOCAL, limit=-1)
-        return any(record.id == str(job_id).strip() and record.state == "running" for record in records)
-    try:
-        return name == "responses_retrieve" or TOOLS[name].paid(TOOLS[name].arguments.parse(arguments))
-    except InvalidArguments:
-        return False
-
-
-def _explained(failure: Json) -> str:
-    others = [f"{each['url']}: {each['message']}" for each in member(failure, "error", "errors") or ()]
-    message = "\n  ".join(["No page could be read.", *others]) if others else failure["error"]["message"]
-    return message + " (simulated)" * bool(failure.get("simulated"))
-
-
-def _aftermath(tool: str, arguments: Json, jobs: "list[Job]") -> str:
+def _aftermath(awaited: str | None, jobs: "list[Job]") -> str:
+    """What became of the work that Ctrl-C interrupted."""
     left = [job.record.id for job in jobs if job.record.state in ("running", "done")]
-    if job_id := arguments.get("job_id") if tool == "job_wait" else next(iter(left), None):
+    if job_id := awaited or next(iter(left), None):
         return (
             f"Stopped waiting, but the job was not cancelled. Collect it with `perplexity-agent jobs wait "
             f"{job_id}`, or stop it with `jobs cancel`."

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from perplexity_agent import __version__
-from perplexity_agent.cli.views import answer, hits, report
-from perplexity_agent.cli.views.notes import GOOD, show_simulated, show_sources
+from perplexity_agent.cli.views.notes import GOOD, show_simulated
 from perplexity_agent.cli.views.screen import Screen
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.counts import counted
@@ -61,6 +60,9 @@ def _program() -> str:
 
 async def _tour(screen: Screen, folder: str) -> None:
     from perplexity_agent.cli.connection import connect
+    from perplexity_agent.cli.views.results import show_answer, show_hits, show_report
+    from perplexity_agent.core.results.answers import Answer, SearchResults
+    from perplexity_agent.core.results.research import Findings
 
     # The user's own settings, such as a list of tools or a budget, must not change the tour.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PERPLEXITY_")}
@@ -71,14 +73,17 @@ async def _tour(screen: Screen, folder: str) -> None:
         )
 
         _step(screen, "1 · Search", "perplexity_search", _QUERY)
-        hits.show(screen, await _call(client, "perplexity_search", query=_QUERY, max_results=2))
-
+        found = await _call(client, "perplexity_search", query=_QUERY, max_results=2)
+        show_hits(screen, SearchResults.from_json(found))
         _step(screen, "2 · Ask", "sonar_ask", _QUESTION)
-        answer.show(screen, await _call(client, "sonar_ask", question=_QUESTION))
-
+        show_answer(screen, Answer.from_json(await _call(client, "sonar_ask", question=_QUESTION)))
         _step(screen, "3 · Research, with every claim checked", "deep_research", _TOPIC)
-        _show_check(
-            screen, await _call(client, "deep_research", question=_TOPIC, max_results_per_subquestion=2)
+        found = await _call(client, "deep_research", question=_TOPIC, max_results_per_subquestion=2)
+        show_report(screen, report := Findings.from_json(found))
+    if not report.validation_report.all_urls_known:
+        screen.line(
+            "The simulated model invented a citation, as real ones do, and the server caught it: no search "
+            "had returned that page. Each quote above is one that the server found in the cited source."
         )
 
 
@@ -88,21 +93,6 @@ async def _call(client: "Client", tool: str, **arguments: object) -> Json:
     if reply.is_error:
         raise Error.from_json(result["error"])
     return result
-
-
-def _show_check(screen: Screen, result: Json) -> None:
-    claims = report.claims_of(result)
-    screen.markdown(result["report"]["answer"])
-    screen.heading("Claims")
-    report.show_claims(screen, claims)
-    show_sources(screen, result["sources"])
-    screen.gap()
-    screen.line((report.conclusion(claims), "heading"))
-    if not result["validation_report"]["all_urls_known"]:
-        screen.line(
-            "The simulated model invented a citation, as real ones do, and the server caught it: no search "
-            "had returned that page. Each quote above is one that the server found in the cited source."
-        )
 
 
 def _step(screen: Screen, title: str, tool: str, subject: str) -> None:

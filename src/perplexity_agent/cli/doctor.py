@@ -5,9 +5,9 @@ import sys
 import click
 
 from perplexity_agent.cli import terminal
+from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.group import FAILED
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.views.activity import Activity
 from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_simulated
 from perplexity_agent.cli.views.screen import Screen
@@ -54,7 +54,8 @@ def _examine(options: Options, screen: Screen) -> set[str]:
         screen.line(finding.text, lead=[(label.ljust(_TOPIC_WIDTH), "heading"), (mark, style)])
         if finding.fix:
             screen.line((finding.fix, style), lead=" " * (_TOPIC_WIDTH + len(mark)))
-        failed += [finding.topic] * (finding.level == "failure")
+        if finding.level == "failure":
+            failed.append(finding.topic)
     screen.gap()
     screen.line((f"{counted(len(failed), 'problem')} to fix.", "bad") if failed else ("All is well.", "good"))
     return set(failed)
@@ -71,6 +72,6 @@ def _try_live(options: Options, agreed: bool) -> set[str]:
         click.echo("Nothing was sent.", err=True)
         return set()
     with Activity() as activity:
-        report = run_on(options, lambda runtime: probes.run_all(runtime, activity), tools="all")
+        report = run_on(options, lambda client: probes.run_all(client, activity), tools="all")
     Screen().verbatim(report.as_markdown())
     return {outcome.name for outcome in report.outcomes if outcome.result == "FAILED"}

@@ -1,25 +1,21 @@
 """`perplexity-agent jobs`."""
 
-import time
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
-from perplexity_agent.cli import parameters, views
-from perplexity_agent.cli.calling import perform
+from perplexity_agent.cli import parameters
+from perplexity_agent.cli.calling import perform, run_on, show_call
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
-from perplexity_agent.cli.views.notes import DOUBT, GOOD
+from perplexity_agent.cli.views.notes import DOUBT, GOOD, show_simulated
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.core.calls import LOCAL
 from perplexity_agent.core.errors import NotFound
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
-from perplexity_agent.core.text.jsontext import Json
 
 if TYPE_CHECKING:
-    from perplexity_agent.store.jobs import JobRecord
+    from perplexity_agent.core.results.accounts import JobSummary
 
 _SHORT_ID = len("job_") + 8
 _STYLES = {"running": "accent", "done": "good", "failed": "bad", "interrupted": "bad", "cancelled": "quiet"}
@@ -59,9 +55,14 @@ def jobs(context: click.Context, as_json: bool) -> None:
 @click.pass_obj
 def list_jobs(options: Options, limit: int, as_json: bool) -> None:
     """List the newest jobs. This is the default."""
-    listed = [_described(record) for record in _recent(options, limit)]
-    label = {"simulated": True} if options.demo else {}
-    views.present({"jobs": listed, **label}, None if as_json else _show_list)
+    listed, screen = _recent(options, limit), Screen()
+    if as_json:
+        screen.json(
+            {"jobs": [job.to_json() for job in listed], **({"simulated": True} if options.demo else {})}
+        )
+    else:
+        show_simulated(screen, options.demo)
+        _show_list(screen, listed)
 
 
 @jobs.command()
@@ -70,9 +71,7 @@ def list_jobs(options: Options, limit: int, as_json: bool) -> None:
 @click.pass_obj
 def wait(options: Options, job_id: str, as_json: bool) -> None:
     """Wait for a job, and show its result. The start of JOB_ID will do."""
-    record = _find(options, job_id)
-    result = perform(options, "job_wait", {"job_id": record.id}, as_json=as_json)
-    views.present(result, None if as_json else views.BY_TOOL.get(record.tool))
+    show_call(options, "job_wait", {"job_id": _find(options, job_id)}, as_json=as_json)
 
 
 @jobs.command()
@@ -81,17 +80,21 @@ def wait(options: Options, job_id: str, as_json: bool) -> None:
 @click.pass_obj
 def cancel(options: Options, job_id: str, as_json: bool) -> None:
     """Stop a job, at Perplexity too. The start of JOB_ID will do."""
-    result = perform(options, "job_cancel", {"job_id": _find(options, job_id).id}, as_json=as_json)
-    views.present(result, None if as_json else _show_outcome)
+    outcome = perform(options, "job_cancel", {"job_id": _find(options, job_id)}, as_json=as_json).to_json()
+    if as_json:
+        Screen().json(outcome)
+    else:
+        mark, sentence = _OUTCOMES[outcome["status"]]
+        Screen().line(sentence, lead=mark)
 
 
-def _recent(options: Options, limit: int) -> "list[JobRecord]":
-    return run_on(options, lambda runtime: runtime.services.desk.recent(LOCAL, limit), needs_key=False)
+def _recent(options: Options, limit: int) -> "list[JobSummary]":
+    return run_on(options, lambda client: client.jobs(limit), needs_key=False)
 
 
-def _find(options: Options, start: str) -> "JobRecord":
+def _find(options: Options, start: str) -> str:
     prefix = "job_" + start.strip().removeprefix("job_")
-    found = [record for record in _recent(options, limit=-1) if record.id.startswith(prefix)]
+    found = [job.job_id for job in _recent(options, limit=-1) if job.job_id.startswith(prefix)]
     if len(found) > 1:
         raise click.UsageError(f"{counted(len(found), 'job')} start with {prefix}. Give more of the id.")
     if not found:
@@ -99,37 +102,18 @@ def _find(options: Options, start: str) -> "JobRecord":
     return found[0]
 
 
-def _described(record: "JobRecord") -> Json:
-    unattended = record.state == "running" and record.lease_until < time.time()
-    return {
-        "job_id": record.id,
-        "tool": record.tool,
-        "state": record.state,
-        "progress": "no process is following it; `jobs wait` takes it up" if unattended else record.progress,
-        "label": record.label,
-        "created_at": datetime.fromtimestamp(record.created_at, UTC).isoformat(timespec="seconds"),
-    }
-
-
-def _show_list(screen: Screen, result: Json) -> None:
-    if not result["jobs"]:
+def _show_list(screen: Screen, listed: "list[JobSummary]") -> None:
+    if not listed:
         screen.line(
             "No jobs. A paid call is listed while it runs, and for 7 days if its caller stopped waiting."
         )
-    widths = {name: max((len(job[name]) for job in result["jobs"]), default=0) for name in ("state", "tool")}
-    for job in result["jobs"]:
-        name = job["job_id"][: _SHORT_ID if screen.is_terminal else None] + "  "
-        started = f"{datetime.fromisoformat(job['created_at']).astimezone():%b %d %H:%M}  "
-        state, tool = (job[column].ljust(width + 2) for column, width in widths.items())
+    widths = {name: max((len(getattr(job, name)) for job in listed), default=0) for name in ("state", "tool")}
+    for job in listed:
+        name = job.job_id[: _SHORT_ID if screen.is_terminal else None] + "  "
+        started = f"{datetime.fromisoformat(job.created_at).astimezone():%b %d %H:%M}  "
+        state, tool = (getattr(job, column).ljust(width + 2) for column, width in widths.items())
         room = max(screen.width - len(name + started + state + tool), 12)
-        label = shorten(job["label"], room) if screen.is_terminal else job["label"]
-        screen.line(
-            name, (started, "quiet"), (state, _STYLES[job["state"]]), (tool, "quiet"), label, wrap=False
-        )
-        if job["state"] == "running" and screen.is_terminal:
-            screen.line((job["progress"], "quiet"), lead=" " * len(name))
-
-
-def _show_outcome(screen: Screen, result: Json) -> None:
-    mark, sentence = _OUTCOMES[result["status"]]
-    screen.line(sentence, lead=mark)
+        label = shorten(job.label, room) if screen.is_terminal else job.label
+        screen.line(name, (started, "quiet"), (state, _STYLES[job.state]), (tool, "quiet"), label, wrap=False)
+        if job.state == "running" and screen.is_terminal:
+            screen.line((job.progress, "quiet"), lead=" " * len(name))

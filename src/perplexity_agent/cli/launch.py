@@ -1,4 +1,4 @@
-"""The options that every command shares, and how they become a runtime."""
+"""The options that every command shares, and how they become a service."""
 
 import gc
 import importlib
@@ -16,7 +16,7 @@ from perplexity_agent.core.errors import SettingsError
 if TYPE_CHECKING:
     from perplexity_agent.core.settings import Settings
     from perplexity_agent.service.functions import Handler
-    from perplexity_agent.service.runtime import Runtime
+    from perplexity_agent.service.pipeline import Service
 
 _OPEN_FILES = 65_536
 
@@ -34,27 +34,27 @@ class Options:
         functions = ["--functions", self.functions] if self.functions else []
         return env_file + functions + (["--demo"] if self.demo else [])
 
-    def runtime(self, *, needs_key: bool = True, **overrides: Any) -> AbstractContextManager["Runtime"]:
-        """A runtime that is still to be entered with `async with`. Keywords override settings."""
+    def service(self, *, needs_key: bool = True, **overrides: Any) -> AbstractContextManager["Service"]:
+        """A service that is still to be entered with `async with`. Keywords override settings."""
         from perplexity_agent.core.settings import Settings
 
         settings = Settings.load(self.env_file, **overrides)
         if needs_key and not self.demo:
             settings.key()
-        return self.runtime_on(settings)
+        return self.service_on(settings)
 
     @contextmanager
-    def runtime_on(self, settings: "Settings") -> Iterator["Runtime"]:
-        from perplexity_agent.service.runtime import Runtime
+    def service_on(self, settings: "Settings") -> Iterator["Service"]:
+        from perplexity_agent.service.pipeline import Service
 
         functions = self._registry()
         if self.demo:
-            from perplexity_agent.testing.demo import demo_runtime
+            from perplexity_agent.testing.demo import demo_service
 
-            with demo_runtime(settings, functions) as runtime:
-                yield runtime
+            with demo_service(settings, functions) as service:
+                yield service
         else:
-            yield Runtime(settings, functions=functions)
+            yield Service(settings, functions=functions)
 
     def _registry(self) -> "Mapping[str, Handler] | None":
         if not self.functions:
@@ -79,18 +79,18 @@ def serve(options: Options) -> None:
     """Serve MCP. This process is ours alone, so it is tuned here in ways that a library must not."""
     # Collecting garbage while the SDK's models are being built finds none, and takes a tenth of start-up.
     gc.disable()
-    with options.runtime() as runtime:
+    with options.service() as service:
         from perplexity_agent.server import logs
         from perplexity_agent.server.app import AgentServer
 
-        logs.install(runtime.settings.log_level, runtime.scrubber)
+        logs.install(service.settings.log_level, service.scrubber)
         gc.freeze()
         gc.enable()
         if options.transport == "http":
             # At its default, the collector takes a fifth of a busy server's time.
             gc.set_threshold(50_000)
             _allow_more_open_files()
-        AgentServer(runtime).run(options.transport)
+        AgentServer(service).run(options.transport)
 
 
 def _allow_more_open_files() -> None:

@@ -6,8 +6,8 @@ import sys
 import click
 
 from perplexity_agent.cli import parameters
+from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
 from perplexity_agent.cli.saving import save
 from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home, masked, show_simulated
 from perplexity_agent.cli.views.screen import Screen
@@ -68,12 +68,12 @@ def _read_key() -> str:
 def _check(options: Options, key: str) -> str | None:
     """Raises unless the key is good. Returns what is wrong with its account, if anything."""
     try:
-        run_on(options, lambda runtime: runtime.services.client.models(), api_key=key)
+        run_on(options, lambda client: client.service.api.models(), api_key=key)
     except NoCredit as error:
         return error.message
     except AuthError as error:
-        reason = error.message.rpartition(". Check")[0] or error.message
-        raise Error(f"{reason}. Nothing was saved: check that you copied all of it.") from None
+        refusal = f"Perplexity rejected the API key (HTTP {error.status})"
+        raise Error(f"{refusal}. Nothing was saved: check that you copied all of it.") from None
     except Error as error:
         raise Error(f"{error.message} Nothing was saved; --no-check saves the key unchecked.") from None
     return None

@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from perplexity_agent.cli import parameters, terminal, views
+from perplexity_agent.cli import parameters, terminal
 from perplexity_agent.cli.calling import from_options, perform
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import save
-from perplexity_agent.cli.views.export import as_markdown
 from perplexity_agent.cli.views.notes import GOOD
 from perplexity_agent.cli.views.screen import Screen
 
@@ -57,15 +56,19 @@ def research(options: Options, /, output: Path | None, as_json: bool, **values: 
     only_markdown = str(output) == "-"
     if only_markdown and as_json:
         raise click.UsageError("--json and -o - both want stdout. Keep one, or give -o a file.")
-    result = perform(options, "deep_research", from_options("deep_research", values), as_json=as_json)
+    from perplexity_agent.cli.views.results import present
+    from perplexity_agent.service.operations.research import Report
+
+    report = perform(options, "deep_research", from_options("deep_research", values), as_json=as_json)
+    assert isinstance(report, Report)
     if only_markdown:
-        Screen().verbatim(as_markdown(result))
+        Screen().verbatim(report.to_markdown())
         return
     # The report is paid for, so neither a full disk nor a closed pipe may cost both copies.
     try:
         if output:
-            save(output, as_markdown(result).encode())
+            save(output, report.to_markdown().encode())
     finally:
-        views.present(result, None if as_json else views.BY_TOOL["deep_research"])
+        present(report, as_json=as_json)
     if output:
         Screen(terminal.stderr()).line(f"Saved as {output}", lead=GOOD, wrap=False)

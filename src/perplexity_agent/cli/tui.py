@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
 from perplexity_agent.core.errors import InvalidArguments
 
 if TYPE_CHECKING:
-    from perplexity_agent.service.runtime import Runtime
+    from perplexity_agent.service.client import AsyncClient
 
 
 @click.command()
@@ -40,13 +40,13 @@ def tui(options: Options) -> None:
     click.get_current_context().exit(run_on(options, _browse))
 
 
-async def _browse(runtime: "Runtime") -> int:
+async def _browse(client: "AsyncClient") -> int:
     from perplexity_agent.tui.app import Browser
     from perplexity_agent.tui.spaces.session import Session
 
     gc.freeze()  # Or each full collection would walk all that was imported, while a key waits.
     with _logs_held_back():
-        async with Session(runtime) as session:
+        async with Session(client) as session:
             app = Browser(session)
             await app.run_async()
     return app.return_code or 0

@@ -5,12 +5,10 @@ from typing import BinaryIO
 
 import click
 
-from perplexity_agent.cli import parameters, views
+from perplexity_agent.cli import parameters
+from perplexity_agent.cli.calling import perform
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
-from perplexity_agent.cli.views import verdicts
-from perplexity_agent.cli.views.activity import Activity
-from perplexity_agent.core.text.clean import clean, open_text
+from perplexity_agent.core.text.clean import open_text
 
 UNLIKELY = 3
 _MAX_BYTES = 10 * 1024 * 1024
@@ -39,19 +37,15 @@ def verify(options: Options, file: BinaryIO, checker: str | None, as_json: bool)
       perplexity-agent verify report.md
       perplexity-agent verify report.md --json | jq .dead_links
     """
-    from perplexity_agent.claims.documents import cited_sentences
-    from perplexity_agent.cli.batches import verify_all
+    from perplexity_agent.cli.views.results import present
+    from perplexity_agent.core.results.verification import Verification
 
     name = getattr(file, "name", "<stdin>")
-    sentences = cited_sentences(_text_of(file, name))
-    with Activity() as activity:
-        result = run_on(
-            options,
-            lambda runtime: verify_all(runtime, name, sentences, checker or "lexical", activity),
-            needs_key=checker == "model",
-        )
-    views.present(result, None if as_json else verdicts.show)
-    if result["summary"]["unlikely"]:
+    arguments = {"document": _text_of(file, name), "checker": checker}
+    result = perform(options, "verify_claims", arguments, as_json=False)
+    assert isinstance(result, Verification)
+    present(result.replace(file=name), as_json=as_json)
+    if result.summary.unlikely:
         sys.exit(UNLIKELY)
 
 
@@ -67,5 +61,4 @@ def _text_of(file: BinaryIO, name: str) -> str:
         raise click.UsageError(f"{name} is {what}. Save it as Markdown or plain text, in UTF-8.")
     if len(data) > _MAX_BYTES:
         raise click.UsageError(f"{name} is over 10 MiB. Split it, or check that it is the right file.")
-    # Line by line, since a form feed must not shift the line numbers.
-    return "\n".join(clean(line).replace("\n", " ") for line in text.split("\n"))
+    return text

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.running import run_on
 from perplexity_agent.core.errors import Error, InvalidArguments
 from perplexity_agent.core.text.jsontext import Json, dumps
 
 if TYPE_CHECKING:
-    from perplexity_agent.service.runtime import Runtime
+    from perplexity_agent.service.client import AsyncClient
     from perplexity_agent.store.monitors import Monitor
     from perplexity_agent.store.spaces import Message
 
@@ -33,16 +33,16 @@ def watch(options: Options, as_json: bool, once: bool) -> None:
       perplexity-agent watch
       perplexity-agent watch --once --json >> alerts.jsonl
     """
-    run_on(options, lambda runtime: _watch(runtime, as_json, once))
+    run_on(options, lambda client: _watch(client, as_json, once))
 
 
-async def _watch(runtime: "Runtime", as_json: bool, once: bool) -> None:
+async def _watch(client: "AsyncClient", as_json: bool, once: bool) -> None:
     from perplexity_agent.core.text.counts import counted, dollars
     from perplexity_agent.tui.spaces.monitoring import daily_cost
     from perplexity_agent.tui.spaces.records import Records
     from perplexity_agent.tui.spaces.watcher import Watcher
 
-    records = Records(runtime)
+    records = Records(client)
 
     async def report(alerts: list["Message"]) -> None:
         for alert in alerts:
@@ -54,12 +54,12 @@ async def _watch(runtime: "Runtime", as_json: bool, once: bool) -> None:
     if not (monitors := await records.monitors.all()):
         raise InvalidArguments("There are no monitors. Add one with /task in `perplexity-agent tui`.")
     if once:
-        await report(await Watcher(runtime).check_due())
+        await report(await Watcher(client).check_due())
         if troubles := _troubles(await records.monitors.all()):
             raise Error("\n".join(troubles))
         return
     cost = dollars(sum(map(daily_cost, monitors)))
-    watching = asyncio.create_task(Watcher(runtime).run(report))
+    watching = asyncio.create_task(Watcher(client).run(report))
     with suppress(NotImplementedError):  # Windows has no such signal.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, watching.cancel)
     click.echo(f"Watching {counted(len(monitors), 'monitor')}, for {cost} a day. Ctrl-C stops.", err=True)

@@ -3,28 +3,46 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 LOCAL = "local"
-FLAGS = "possible_prompt_injection_patterns"
-"""The list in a result's `security_flags`."""
 
 
 @dataclass(frozen=True)
 class Caller:
+    """Who makes a call, and on what terms. The defaults are an MCP client's on stdio."""
+
     owner: str = LOCAL
-    """`local`, or the name of a verified HTTP token."""
+    """`local`, or the name that an HTTP caller has proved."""
     session: str = ""
     """The MCP session, where an HTTP client has one."""
-    person: bool = False
-    """True in the CLI and TUI: results come whole, slow calls are waited for, and a cancel is meant."""
     tools: tuple[str, ...] | None = None
     """A token's tool allowlist."""
     budget_usd: float | None = None
     """A token's own daily budget."""
     peer: str | None = None
+    trusted: bool = False
+    """The user or their program, and not a model: it may read local files, and private pages if allowed."""
+    whole_results: bool = False
+    """Results are not cut to the output budget."""
+    waits: bool = False
+    """A slow call is waited for, and does not return a job id."""
+    grace_s: float = 15
+    """How long a job outlives a hang-up. A client's timeout looks like a cancel, but a repeat follows."""
+
+    def to_json(self) -> dict[str, Any]:
+        """As a job stores it, under the names of store format 2."""
+        kept = ("owner", "session", "tools", "budget_usd", "peer")
+        return {**{name: getattr(self, name) for name in kept}, "person": self.trusted}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Caller":
+        fields = dict(stored)
+        return cls(trusted=fields.pop("person"), **fields)
 
 
-PERSON = Caller(person=True)
+USER = Caller(trusted=True, whole_results=True, waits=True, grace_s=0)
+"""The caller in the library, the commands and the terminal app."""
 
 
 @dataclass(frozen=True)

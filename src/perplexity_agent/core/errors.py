@@ -1,22 +1,4 @@
-"""The exception tree: one class per error code. A message names the cause and the next step.
-
-Error                   internal
-├── InvalidArguments    invalid_arguments
-├── AuthError           auth
-├── NoCredit            no_credit
-├── RateLimited         rate_limited
-├── BudgetExceeded      budget_exceeded
-├── UpstreamError       upstream_error
-│   └── Interrupted     (a paid run died with the process that held it)
-├── TimedOut            timeout
-├── TooLarge            too_large
-├── Blocked             blocked
-├── Unsupported         unsupported
-├── NotFound            not_found
-├── Cancelled           cancelled
-└── StorageError        storage
-SettingsError           (stops start-up with exit status 2; never a tool's result)
-"""
+"""One exception class for each error code. A message names the cause and the next step."""
 
 import logging
 from typing import Any, ClassVar
@@ -32,6 +14,20 @@ class Error(Exception):
         self.message = message
         self.details = details
 
+    @property
+    def status(self) -> int | None:
+        """The HTTP status with which Perplexity refused the request, if it did."""
+        return self.details.get("status")
+
+    @property
+    def reason(self) -> str | None:
+        """A finer cause than `code`, such as `no_key` or `unknown_model`. Branch on this, not on wording."""
+        return self.details.get("reason")
+
+    @property
+    def retry_after_s(self) -> float | None:
+        return self.details.get("retry_after_s")
+
     def to_json(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message, **self.details}
 
@@ -45,6 +41,8 @@ class Error(Exception):
 
 class InvalidArguments(Error):
     code = "invalid_arguments"
+    problems = ""
+    """What is wrong with each argument, for a front end that has names of its own for them."""
 
 
 class AuthError(Error):
@@ -68,7 +66,7 @@ class UpstreamError(Error):
 
 
 class Interrupted(UpstreamError):
-    pass
+    """A paid run died with the process that held it."""
 
 
 class TimedOut(Error):
@@ -105,11 +103,13 @@ class StorageError(Error):
 
 
 class SettingsError(ValueError):
-    """A setting is missing or invalid. The message is one line that names it."""
+    """A setting is missing or invalid. The message is one line that names it. It stops start-up."""
 
 
-def unexpected(error: Exception) -> Error:
-    """What a caller is told of an exception from outside the tree. The traceback goes to the log alone."""
+def as_error(error: Exception) -> Error:
+    """What a caller is told of any exception. The traceback of an unexpected one goes to the log alone."""
+    if isinstance(error, Error):
+        return error
     if isinstance(error, SettingsError):
         return Error(str(error))
     logging.getLogger("perplexity_agent").error("Unexpected error", exc_info=error)

@@ -1,13 +1,16 @@
 """The daily budget: reserve an estimate, send, then settle with the reported cost."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import groupby
 
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import BudgetExceeded, StorageError
+from perplexity_agent.core.results.accounts import Spend, Total
 from perplexity_agent.core.text.counts import dollars
 from perplexity_agent.store.ledger import DailySpend, Ledger, Spent
 
@@ -51,8 +54,23 @@ class Budget:
     async def today(self, caller: Caller) -> Spent:
         return await self._ledger.spent(self._day(), caller.owner)
 
-    async def history(self, days: int) -> list[DailySpend]:
-        return await self._ledger.since(self._day(days - 1))
+    async def summary(self, days: int) -> Spend:
+        rows, today = await self._ledger.since(self._day(days - 1)), self._day()
+
+        def totals(key: Callable[[DailySpend], str]) -> dict[str, Total]:
+            return {name: _total(list(group)) for name, group in groupby(sorted(rows, key=key), key)}
+
+        return Spend(
+            days=days,
+            today=today,
+            today_usd=_total([row for row in rows if row.day == today]).usd,
+            budget_usd=self.daily_usd,
+            total_usd=_total(rows).usd,
+            unsettled_usd=round(sum(row.unsettled_usd for row in rows), 6),
+            by_day=totals(lambda row: row.day),
+            by_tool=totals(lambda row: row.tool),
+            by_owner=totals(lambda row: row.owner),
+        )
 
     async def warnings(self, caller: Caller) -> list[str]:
         try:
@@ -88,3 +106,7 @@ class Budget:
 
     def _day(self, days_ago: int = 0) -> str:
         return (datetime.fromtimestamp(self._clock.now(), UTC).date() - timedelta(days_ago)).isoformat()
+
+
+def _total(rows: list[DailySpend]) -> Total:
+    return Total(usd=round(sum(row.usd for row in rows), 6), requests=sum(row.requests for row in rows))

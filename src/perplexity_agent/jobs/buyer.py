@@ -1,25 +1,26 @@
 """What a paid tool works with: every search and run that it needs goes through here."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import Blocked, Error, Interrupted
+from perplexity_agent.core.errors import Blocked, Error, Interrupted, InvalidArguments
+from perplexity_agent.core.results import Usage
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json, present, string
 from perplexity_agent.core.text.scrub import Scrubber, StreamScrubber
 from perplexity_agent.jobs.budget import Budget
 from perplexity_agent.jobs.job import Job
-from perplexity_agent.jobs.purchase import Receipt
+from perplexity_agent.jobs.purchase import Purchase
 from perplexity_agent.jobs.runs import OnQueued, RunFollower, cancel
-from perplexity_agent.jobs.usage import Usage
 from perplexity_agent.perplexity import prices
-from perplexity_agent.perplexity.client import Client
+from perplexity_agent.perplexity.client import Api
 from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
-from perplexity_agent.perplexity.responses import Run, SearchResults
+from perplexity_agent.perplexity.responses import Run, SearchReply
 from perplexity_agent.store.jobs import REUSABLE
 from perplexity_agent.store.responses import Responses
 
+FALLBACK_MODEL = "perplexity/sonar"
 _GATED_TOOLS = {"sandbox", "mcp"}
 
 
@@ -29,76 +30,87 @@ class Buyer:
 
     job: Job
     settings: Settings
-    client: Client
+    api: Api
     budget: Budget
     responses: Responses
     scrubber: Scrubber
     clock: Clock
     usage: Usage = field(default_factory=Usage)
     events: list[Json] = field(default_factory=list)
-    """Those of every run whose request asked for them."""
+    """The stream events of its runs, if their requests asked to keep them."""
+    _retired: set[str] = field(default_factory=set)
 
-    async def search(self, step: str, request: SearchRequest) -> SearchResults:
-        receipt = Receipt(self.job, step, self.budget, self.clock, prices.of_search(request), exact=True)
+    async def search(self, step: str, request: SearchRequest) -> SearchReply:
+        purchase = Purchase(self.job, step, self.budget, self.clock, prices.of_search(request), exact=True)
 
         async def buy() -> Json:
-            if receipt.charges:
+            if purchase.charges:
                 self.job.warn("A search that was in flight when the server stopped was sent again.")
-            results = await self.client.search(request, receipt)
+            results = await self.api.search(request, purchase)
             return {"reply": results.to_json(), REUSABLE: True}
 
         try:
-            saved = await self._once(receipt, buy)
+            saved = await self._once(purchase, buy)
         finally:
-            self.usage.add_estimate(receipt.estimate * len(receipt.charges))
-        return SearchResults.parse(saved["reply"])
+            self.usage += purchase.estimated
+        return SearchReply.parse(saved["reply"])
 
     async def run(
         self, step: str, request: AgentRequest, *, narrate: bool = True, on_queued: OnQueued | None = None
     ) -> Run:
-        """The finished run, completed or incomplete. To `narrate` is to pass on its progress and text."""
+        """The finished run, completed or incomplete. With `narrate`, its progress and text are passed on."""
         self._admit(request)
-        receipt = Receipt(self.job, step, self.budget, self.clock, prices.of_run(request), exact=False)
+        purchase = Purchase(self.job, step, self.budget, self.clock, prices.of_run(request), exact=False)
 
         async def buy() -> Json:
             follower = RunFollower(
-                request, receipt, self.job, self.client, self.responses, self.clock,
+                request, purchase, self.job, self.api, self.responses, self.clock,
                 narrate=narrate, on_queued=on_queued,
             )  # fmt: skip
             run = await follower.finish()
-            await receipt.settle(run)
+            await purchase.settle(run)
             return {"reply": run.body, "events": self._scrubbed(follower.events)}
 
         try:
-            saved = await self._once(receipt, buy)
+            saved = await self._once(purchase, buy)
         except Error as error:
-            self.usage.add_estimate(receipt.estimate * len(receipt.charges))
-            error.details |= present(response_id=receipt.saved.get("run_id"))
+            self.usage += purchase.estimated
+            error.details |= present(response_id=purchase.saved.get("run_id"))
             raise
         finally:
             self.job.parked = False
         run = Run.parse(saved["reply"])
         self.events += saved["events"]
-        if isinstance(usage := run.body.get("usage"), dict):
-            self.usage.add_reported(
-                {name: usage[name] for name in usage if name != "cost" or run.cost is not None}
-            )
-        if run.cost is None:
-            self.usage.add_estimate(receipt.estimate)
+        self.usage += run.usage(purchase.estimate)
         if request.in_background and not request.store:
             self.job.warn("This level runs in the background, so Perplexity stored it despite store: false.")
         run.check()
         return run
+
+    async def run_or_fall_back(self, step: str, name: str, request: AgentRequest, *, narrate: bool) -> Run:
+        """As `run`, but `FALLBACK_MODEL` stands in for a retired model, as the step `NAME by MODEL`."""
+        model, second = request.model or "", f"{name} by {FALLBACK_MODEL}"
+        if model == FALLBACK_MODEL or not (model in self._retired or second in self.job.steps):
+            try:
+                return await self.run(step, request, narrate=narrate)
+            except InvalidArguments as error:
+                if error.reason != "unknown_model" or model == FALLBACK_MODEL:
+                    raise
+        self._retired.add(model)
+        self.job.warn(
+            f"{model} is no longer served, so {FALLBACK_MODEL} was used. Update PERPLEXITY_SYNTHESIS_MODEL."
+        )
+        return await self.run(second, replace(request, model=FALLBACK_MODEL), narrate=narrate)
 
     async def stop_runs(self) -> bool:
         """Cancel this job's unfinished runs. True if one had finished after all, and is now saved."""
         saved_one = False
         for step, saved in list(self.job.steps.items()):
             if string(saved, "run_id") and not saved.keys() & {"reply", "error"}:
-                receipt = Receipt(self.job, step, self.budget, self.clock, 0, exact=False)
-                if run := await cancel(receipt.saved, self.job, self.client, self.clock):
-                    await receipt.settle(run)
-                    await receipt.note(reply=run.body, events=[])
+                purchase = Purchase(self.job, step, self.budget, self.clock, 0, exact=False)
+                if run := await cancel(purchase.saved, self.job, self.api, self.clock):
+                    await purchase.settle(run)
+                    await purchase.note(reply=run.body, events=[])
                     saved_one = True
         return saved_one
 
@@ -109,19 +121,19 @@ class Buyer:
                 "out that tool or the level that includes it, or name it in PERPLEXITY_ALLOW_AGENT_TOOLS."
             )
 
-    async def _once(self, receipt: Receipt, buy: Callable[[], Awaitable[Json]]) -> Json:
+    async def _once(self, purchase: Purchase, buy: Callable[[], Awaitable[Json]]) -> Json:
         """A failure is saved like a reply, so that a resumed job takes the same turns as before."""
-        if "error" in receipt.saved:
-            raise Error.from_json(receipt.saved["error"])
-        if "reply" not in receipt.saved:
+        if "error" in purchase.saved:
+            raise Error.from_json(purchase.saved["error"])
+        if "reply" not in purchase.saved:
             try:
-                await receipt.note(**await buy())
+                await purchase.note(**await buy())
             except Interrupted:
                 raise
             except Error as error:
-                await receipt.note(error=error.to_json())
+                await purchase.note(error=error.to_json())
                 raise
-        return receipt.saved
+        return purchase.saved
 
     def _scrubbed(self, events: list[Json]) -> list[Json]:
         """Scrub events, including a secret or an escape sequence that is spread over several deltas."""

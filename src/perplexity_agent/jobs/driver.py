@@ -2,20 +2,31 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from perplexity_agent.core.calls import ORIGIN, Origin
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import Cancelled, Error, Interrupted, StorageError, TimedOut, unexpected
+from perplexity_agent.core.errors import (
+    AuthError,
+    Cancelled,
+    Error,
+    Interrupted,
+    StorageError,
+    TimedOut,
+    as_error,
+)
+from perplexity_agent.core.results import Result
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.jobs.job import OUTCOME, Job
+from perplexity_agent.perplexity.client import Api
 from perplexity_agent.store.jobs import JobRecord, JobTable, LeaseLost, State
 
 log = logging.getLogger(__name__)
 
-GRACE_S = 15  # A client's timeout looks just like a user's cancel, and is often followed by the same call.
 _TICK_S = 0.5
 _SWEEP_EVERY_S = 3
 _LAST_LOOK_S = 10  # An overdue job that is taken over may still collect a run that has finished.
@@ -26,32 +37,39 @@ def cancelled() -> Cancelled:
     return Cancelled("The job was cancelled. Make the call again to start a new one.")
 
 
+class Work(Protocol):
+    """What jobs need from the layer that knows the tools."""
+
+    async def perform(self, buyer: Buyer) -> Json:
+        """Do a job's work, afresh or after a restart, and return its result, which is safe to store."""
+
+    def parse(self, tool: str, stored: Json) -> Result: ...
+
+
 class Driver:
     def __init__(
         self,
+        settings: Settings,
         table: JobTable,
+        api: Api,
+        buyer: Callable[[Job], Buyer],
+        work: Work,
         clock: Clock,
-        timeout_s: float,
-        *,
-        run: Callable[[Job], Awaitable[Json]],
-        stop: Callable[[Job], Awaitable[bool]],
     ) -> None:
-        """`run` does a job's work. `stop` ends whatever a stopped job has left running upstream, and says
-        whether some of that had finished after all.
-        """
         self.jobs: dict[str, Job] = {}
         self._table = table
+        self._api = api
+        self._buyer = buyer
+        self._perform = work.perform
         self._clock = clock
-        self._timeout_s = timeout_s
-        self._run = run
-        self._stop = stop
+        self._timeout_s = settings.job_timeout_s
         self._stop_at: dict[str, float] = {}
         self._tasks: dict[asyncio.Task[None], Job] = {}
         self._ticker: asyncio.Task[None] | None = None
         self._sweeper: asyncio.Task[None] | None = None
 
     def start(self) -> None:
-        self._sweeper = asyncio.create_task(self._sweep_for_ever())
+        self._sweeper = self._sweeper or asyncio.create_task(self._sweep_for_ever())
 
     def launch(self, record: JobRecord, steps: dict[str, Any]) -> Job:
         job = Job(self._table, record, steps, deadline=record.created_at + self._timeout_s)
@@ -66,14 +84,15 @@ class Driver:
 
     async def take_over(self, job_id: str) -> Job | None:
         """Resume a job whose process has gone, unless another process is quicker."""
+        self._api.require_key()  # Resuming without a key would fail the job for good.
         if job_id not in self.jobs and (record := await self._table.take_over(job_id)):
             return self.launch(record, await self._table.steps(job_id))
         return self.jobs.get(job_id)
 
-    def abandon(self, job: Job, *, at_once: bool) -> None:
+    def abandon(self, job: Job, grace_s: float) -> None:
         """The caller has hung up."""
-        job.abandoned_at = self._clock.now()
-        if at_once:
+        job.cancel_at = self._clock.now() + grace_s
+        if not grace_s:
             self._spawn(job, self._cancel_if_unwanted(job))
 
     async def aclose(self, drain_s: float) -> None:
@@ -83,7 +102,7 @@ class Driver:
                 while busy := [
                     task
                     for task, job in self._tasks.items()
-                    if not job.parked or job.stopped_by or (job.abandoned_at and job.caller.person)
+                    if not job.parked or job.stopped_by or self._is_unwanted(job)
                 ]:
                     await asyncio.wait(busy, timeout=0.05)
         unfinished, tasks = bool(self.jobs), [*self._tasks, *filter(None, [self._ticker, self._sweeper])]
@@ -94,6 +113,9 @@ class Driver:
             with suppress(StorageError, TimeoutError):
                 async with asyncio.timeout(0.3):
                     await self._table.release()
+
+    def _is_unwanted(self, job: Job) -> bool:
+        return job.cancel_at is not None and self._clock.now() >= job.cancel_at
 
     def _spawn(self, job: Job, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -107,7 +129,7 @@ class Driver:
             except LeaseLost:
                 raise
             except Exception as caught:
-                error = caught if isinstance(caught, Error) else unexpected(caught)
+                error = as_error(caught)
                 job.conclude(
                     _FAILED.get(type(error), "failed"), {"error": error.to_json()}, self._clock.now()
                 )
@@ -122,7 +144,7 @@ class Driver:
             if not job.stopped_by:
                 # Stopping goes through this scope, so it can never interrupt the saving of an outcome.
                 async with asyncio.timeout(None) as job.interrupter:
-                    return await self._run(job)
+                    return await self._perform(self._buyer(job))
         except Exception:
             if not job.stopped_by:
                 raise
@@ -132,8 +154,10 @@ class Driver:
         if job.stored and isinstance(reason, Cancelled):
             with suppress(StorageError):  # So that a successor finishes the cancelling, not the work.
                 await self._table.mark(job.record.id, "cancel_requested")
-        if await self._stop(job):
-            return await self._run(job)  # From its saved steps: a stopped job buys nothing more.
+        if await self._buyer(job).stop_runs():
+            return await self._perform(
+                self._buyer(job)
+            )  # From its saved steps: a stopped job buys nothing more.
         raise reason
 
     async def _retire(self, job: Job) -> None:
@@ -153,9 +177,9 @@ class Driver:
         with suppress(StorageError):
             stored = await self._table.get(job.record.id) if job.stored else None
             job.record.known |= bool(stored and stored.known)
-        if job.abandoned_at and not (job.listeners or job.record.known):
+        if job.cancel_at and not (job.listeners or job.record.known):
             job.stop(cancelled())
-        job.abandoned_at = None
+        job.cancel_at = None
 
     async def _tick_while_busy(self) -> None:
         while self.jobs:
@@ -176,7 +200,7 @@ class Driver:
                 self._forget(job)
         elif now >= self._stop_at.get(job.record.id, now + 1):
             job.stop(overdue(self._timeout_s))
-        elif job.abandoned_at and now >= job.abandoned_at + GRACE_S:
+        elif self._is_unwanted(job):
             await self._cancel_if_unwanted(job)
 
     async def _heartbeat(self) -> None:
@@ -191,7 +215,7 @@ class Driver:
         """Wind up the jobs that a dead process should have stopped: a background run goes on spending."""
         while True:
             await asyncio.sleep(_SWEEP_EVERY_S)
-            with suppress(StorageError):
+            with suppress(StorageError, AuthError):
                 for record in await self._table.abandoned():
                     ORIGIN.set(Origin(record.id[-12:], record.owner))
                     await self.take_over(record.id)

@@ -11,6 +11,7 @@ from typing import Any
 
 from perplexity_agent.core.calls import Caller, Event, Progress, Sink
 from perplexity_agent.core.errors import Error, StorageError
+from perplexity_agent.core.results import Result
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.store.jobs import REUSABLE, JobRecord, JobTable, State
 
@@ -25,14 +26,15 @@ class Job:
         self.record = record
         self.steps = steps
         self.deadline = deadline
-        self.caller = Caller(**steps[CALL]["caller"])
+        self.caller = Caller.from_json(steps[CALL]["caller"])
         self.arguments: Json = steps[CALL]["arguments"]
         self.warnings: list[str] = []
         """Added to the result."""
         self.parked = False
         """It only waits for a background run, so another process could carry on from here."""
         self.listeners: list[Sink] = []
-        self.abandoned_at: float | None = None
+        self.cancel_at: float | None = None
+        """When to cancel it, since its caller has hung up, unless someone asks for it first."""
         self.stopped_by: Error | None = None
         self.replied = asyncio.Event()
         """Set once the call itself has an answer: the outcome, or an early reply."""
@@ -84,10 +86,10 @@ class Job:
             await self.save(name, await work())
         return self.steps[name]
 
-    async def reply_early(self, reply: Json) -> None:
+    async def reply_early(self, reply: Result) -> None:
         """Answer the call now with this and the job's id, and carry on."""
         await self.publish()
-        await self.save(EARLY_REPLY, reply)
+        await self.save(EARLY_REPLY, reply.to_json())
         self.replied.set()
 
     async def publish(self) -> None:
@@ -127,7 +129,7 @@ class Job:
 
     @contextmanager
     def attended(self, sink: Sink) -> Iterator[None]:
-        self.abandoned_at = None
+        self.cancel_at = None
         self.listeners.append(sink)
         try:
             sink(Progress(self.record.progress))

@@ -4,15 +4,18 @@ from typing import Any
 
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import TimedOut
+from perplexity_agent.core.results import Usage
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.jobs.budget import Budget
 from perplexity_agent.jobs.job import Job
 from perplexity_agent.perplexity.responses import Run
 
 
-class Receipt:
-    """The transport's meter. Its saved step has `charges` while an attempt may have been billed, `run_id`
-    and `background` once upstream has named the run, and at the end `reply` or `error`.
+class Purchase:
+    """Books each attempt at one paid request.
+
+    Its saved step has `charges` while an attempt may have been billed, `run_id` and `background` once
+    Perplexity has named the run, and at the end `reply` or `error`.
     """
 
     def __init__(
@@ -32,6 +35,11 @@ class Receipt:
     @property
     def charges(self) -> list[int]:
         return list(self.saved.get("charges", ()))
+
+    @property
+    def estimated(self) -> Usage:
+        """The estimates of the attempts that may have been billed."""
+        return Usage(cost_usd=self.estimate * len(self.charges), estimated=bool(self.charges))
 
     async def note(self, **facts: Any) -> None:
         await self._job.save(self._step, {**self.saved, **facts})

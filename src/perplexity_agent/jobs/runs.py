@@ -10,8 +10,8 @@ from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import Error, Interrupted, InvalidArguments, NotFound, TooLarge
 from perplexity_agent.core.text.jsontext import Json, string
 from perplexity_agent.jobs.job import Job
-from perplexity_agent.jobs.purchase import Receipt
-from perplexity_agent.perplexity.client import Client
+from perplexity_agent.jobs.purchase import Purchase
+from perplexity_agent.perplexity.client import Api
 from perplexity_agent.perplexity.requests import AgentRequest
 from perplexity_agent.perplexity.responses import RUN_ID, Run
 from perplexity_agent.store.responses import Responses
@@ -38,9 +38,9 @@ class RunFollower:
     def __init__(
         self,
         request: AgentRequest,
-        receipt: Receipt,
+        purchase: Purchase,
         job: Job,
-        client: Client,
+        api: Api,
         responses: Responses,
         clock: Clock,
         *,
@@ -49,9 +49,9 @@ class RunFollower:
     ) -> None:
         self.events: list[Json] = []
         self._request = request
-        self._receipt = receipt
+        self._purchase = purchase
         self._job = job
-        self._client = client
+        self._api = api
         self._responses = responses
         self._clock = clock
         self._narrate = narrate
@@ -62,10 +62,10 @@ class RunFollower:
 
     @property
     def _run_id(self) -> str:
-        return string(self._receipt.saved, "run_id")
+        return string(self._purchase.saved, "run_id")
 
     async def finish(self) -> Run:
-        if self._receipt.charges:
+        if self._purchase.charges:
             return await self._recover()
         try:
             run = await (self._create_in_background() if self._request.in_background else self._create())
@@ -81,7 +81,7 @@ class RunFollower:
         return await self._follow()
 
     async def _create(self) -> Run:
-        run = await self._client.create(self._request, self._on_event, self._receipt)
+        run = await self._api.create(self._request, self._on_event, self._purchase)
         await self._name(run.body)
         return run
 
@@ -91,7 +91,7 @@ class RunFollower:
             return await asyncio.shield(creating)
         except asyncio.CancelledError:
             # Hanging up would not stop this run, and without its id nothing else could.
-            if self._job.stopped_by and self._receipt.charges:
+            if self._job.stopped_by and self._purchase.charges:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._named.wait(), _ID_WAIT_S)
             creating.cancel()
@@ -113,7 +113,7 @@ class RunFollower:
         """A foreground run that got to its end without us, or soon does, held by another process."""
         with suppress(Error):
             for _ in range(_SALVAGE_S):
-                if (run := await self._client.retrieve(self._run_id, poll=True)).finished:
+                if (run := await self._api.retrieve(self._run_id, poll=True)).finished:
                     return run if run.delivered else None
                 await self._clock.sleep(1)
         return None
@@ -130,7 +130,7 @@ class RunFollower:
         while True:
             seen = self._last_event
             try:
-                if (run := await self._client.resume(self._run_id, seen, self._on_event)).finished:
+                if (run := await self._api.resume(self._run_id, seen, self._on_event)).finished:
                     return run
             except Error as error:
                 if self._last_event != seen and not isinstance(error, InvalidArguments):
@@ -146,11 +146,11 @@ class RunFollower:
             await self._clock.sleep(pause)
         while True:
             try:
-                run = await self._client.retrieve(self._run_id, poll=True)
+                run = await self._api.retrieve(self._run_id, poll=True)
             except Error as error:
                 misses = misses + 1 if isinstance(error, NotFound | TooLarge) else 0
                 if misses == _MISSES and isinstance(error, TooLarge):
-                    await cancel(self._receipt.saved, self._job, self._client, self._clock)
+                    await cancel(self._purchase.saved, self._job, self._api, self._clock)
                     raise
                 if misses == _MISSES:
                     raise Interrupted(
@@ -183,7 +183,7 @@ class RunFollower:
         """Save the run's id the moment that it is known."""
         if self._run_id or not response or not RUN_ID.fullmatch(run_id := string(response, "id")):
             return
-        await self._receipt.note(run_id=run_id, background=self._request.in_background)
+        await self._purchase.note(run_id=run_id, background=self._request.in_background)
         self._named.set()
         with self._job.despite_storage():
             await self._responses.claim(run_id, self._job.caller, readable=self._request.store)
@@ -194,15 +194,15 @@ class RunFollower:
                 await self._on_queued(Run(run_id, string(response, "status"), response))
 
 
-async def cancel(saved: Json, job: Job, client: Client, clock: Clock) -> Run | None:
+async def cancel(saved: Json, job: Job, api: Api, clock: Clock) -> Run | None:
     """Stop the run of a saved step. If it had already delivered, it is returned instead."""
     run_id = saved["run_id"]
     # Hanging up has stopped a foreground run. A background one goes on spending until upstream has heard.
     for _ in range(_CANCEL_ATTEMPTS if saved["background"] else 1):
         try:
-            if await client.cancel(run_id):
+            if await api.cancel(run_id):
                 return None
-            run = await client.retrieve(run_id)
+            run = await api.retrieve(run_id)
             return run if run.delivered else None
         except (NotFound, TooLarge):
             return None

@@ -12,7 +12,7 @@ from perplexity_agent.core.text.jsontext import Json, member, objects, string
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.perplexity import bodies
 from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
-from perplexity_agent.perplexity.responses import RUN_ID, Run, SearchResults, run_failed
+from perplexity_agent.perplexity.responses import RUN_ID, Run, SearchReply, run_failed
 from perplexity_agent.perplexity.transport import Meter, Request, Transport
 
 OnEvent = Callable[[Json], Awaitable[None]]
@@ -24,7 +24,7 @@ def unknown_response() -> NotFound:
     return NotFound.handle("response id", "30 days, and cannot be read if made with store: false")
 
 
-class Client:
+class Api:
     """Runs come back scrubbed, since they are cut up and stored before they reach the pipeline."""
 
     def __init__(self, transport: Transport, scrubber: Scrubber, max_bytes: int) -> None:
@@ -33,9 +33,12 @@ class Client:
         self._max_bytes = max_bytes
         self._json = partial(bodies.read_json, limit=max_bytes)
 
-    async def search(self, request: SearchRequest, meter: Meter | None = None) -> SearchResults:
+    def require_key(self) -> None:
+        self._transport.open()
+
+    async def search(self, request: SearchRequest, meter: Meter | None = None) -> SearchReply:
         body = await self._transport.send(Request("POST", "/search", request.body(), meter), self._json)
-        return SearchResults.parse(body)
+        return SearchReply.parse(body)
 
     async def create(self, request: AgentRequest, on_event: OnEvent, meter: Meter | None = None) -> Run:
         """Start a run. It comes back finished if it streams, and otherwise queued."""
@@ -47,7 +50,7 @@ class Client:
             only_suspect = request.previous_response_id and not (
                 request.json_schema or request.reasoning_effort
             )
-            if only_suspect and "(HTTP 400: invalid request)" in error.message:
+            if only_suspect and error.reason == "unexplained":
                 raise unknown_response() from None
             raise
 

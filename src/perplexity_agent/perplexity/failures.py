@@ -1,24 +1,39 @@
 """Turns a refusal or a broken connection into an error that says what to do."""
 
 import math
+import re
+import ssl
 import time
+from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 
 import httpx2
 
 from perplexity_agent.core import errors
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.jsontext import loads, member, objects, string
+from perplexity_agent.core.text.jsontext import loads, member, objects, present, string
 from perplexity_agent.core.text.scrub import Scrubber
 
 NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 MAY_BE_BILLED = " It may have been billed, so it was not sent again."
 
 
-def of_status(status: int, body: bytes, retry_after: float, scrubber: Scrubber) -> errors.Error:
-    kind, reason = _explanation(body)
+def of_status(status: int, body: bytes, retry_after: float, model: str, scrubber: Scrubber) -> errors.Error:
+    """The error for a refusal, with its `status` and `reason`. `model` is the one that was asked for."""
+    kind, words = _explanation(body)
     # Redacted before it is cut, or the first half of an echoed key would get through.
-    said = f"HTTP {status}: {shorten(scrubber.text(reason), 400).rstrip('.')}" if reason else f"HTTP {status}"
+    said = f"HTTP {status}: {shorten(scrubber.text(words), 400).rstrip('.')}" if words else f"HTTP {status}"
+    # Perplexity gives these two no type of their own, so this is the one place that reads its wording.
+    if status == 400 and model and model in words:
+        kind = "unknown_model"
+    elif words == "invalid request":
+        kind = "unexplained"
+    error = _described(status, kind, said, retry_after)
+    error.details |= present(status=status, reason=kind if re.fullmatch(r"\w{1,64}", kind) else None)
+    return error
+
+
+def _described(status: int, kind: str, said: str, retry_after: float) -> errors.Error:
     if status == 402 or kind == "insufficient_quota":
         return errors.NoCredit(f"The Perplexity account has no credit left ({said}). Add credit to it.")
     if status == 401:
@@ -68,7 +83,7 @@ def of_exception(error: Exception, timeout: float) -> errors.Error:
     if isinstance(error, NEVER_SENT):
         advice = (
             "Set SSL_CERT_FILE to the certificate of your proxy or network."
-            if "CERTIFICATE" in str(error).upper()
+            if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in _causes(error))
             else "Check the network, the proxy settings and PERPLEXITY_BASE_URL."
         )
         return errors.UpstreamError(
@@ -81,6 +96,12 @@ def of_exception(error: Exception, timeout: float) -> errors.Error:
     return errors.UpstreamError(
         f"The connection to Perplexity broke ({str(error) or type(error).__name__}). Try again."
     )
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def retry_after(header: str | None) -> float:

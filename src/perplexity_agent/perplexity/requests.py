@@ -132,17 +132,3 @@ class AgentRequest:
             # A background run that is not stored could never be collected.
             store=None if self.store or self.in_background else False,
         )
-
-
-def closed_object(**properties: Json) -> Json:
-    """A schema in the form that structured output is known to accept: all required, nothing else allowed."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-STRING: Json = {"type": "string"}
-STRINGS: Json = {"type": "array", "items": STRING}

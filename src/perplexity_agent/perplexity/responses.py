@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import PlainValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from perplexity_agent.core.errors import Cancelled, UpstreamError
+from perplexity_agent.core.results import Model, Source, Usage
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.jsontext import Json, loads, member, objects, present, string
+from perplexity_agent.core.text.jsontext import Json, loads, member, objects, string
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
 
@@ -17,56 +20,46 @@ def malformed(what: str) -> UpstreamError:
     )
 
 
-@dataclass(frozen=True)
-class Hit:
+def _or_else(default: Any) -> WrapValidator:
+    """A member that is null or of the wrong type must not cost the caller a paid reply."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value) or default
+        except ValidationError:
+            return default
+
+    return WrapValidator(validate)
+
+
+class Hit(Source):
     """One retrieved page. In a run, citation markers refer to its `id`."""
 
-    url: str
-    title: str = ""
-    snippet: str = ""
-    date: str | None = None
-    last_updated: str | None = None
-    id: int | None = None
+    title: Annotated[str, _or_else("")] = ""
+    snippet: Annotated[str, _or_else("")] = ""
+    date: Annotated[str | None, _or_else(None)] = None
+    last_updated: Annotated[str | None, _or_else(None)] = None
+    read: Annotated[bool, PlainValidator(lambda _: False)] = False
+    id: Annotated[int | None, PlainValidator(lambda value: value if type(value) is int else None)] = None
 
-    @classmethod
-    def parse_all(cls, results: Any) -> list["Hit"]:
-        return [
-            cls(
-                string(result, "url"),
-                string(result, "title"),
-                string(result, "snippet"),
-                string(result, "date") or None,
-                string(result, "last_updated") or None,
-                result["id"] if type(result.get("id")) is int else None,
-            )
-            for result in objects(results)
-            if string(result, "url")
-        ]
-
-    def to_json(self) -> Json:
-        return present(
-            title=self.title,
-            url=self.url,
-            snippet=self.snippet,
-            date=self.date,
-            last_updated=self.last_updated,
-        )
+    def as_source(self, **changes: Any) -> Source:
+        return Source(**vars(self) | changes)
 
 
-@dataclass(frozen=True)
-class SearchResults:
+def _hits(results: Any) -> list[Hit]:
+    return [Hit.from_json(result) for result in objects(results) if string(result, "url")]
+
+
+class SearchReply(Model):
     id: str
-    hits: list[Hit]
+    results: list[Hit]
 
     @classmethod
-    def parse(cls, body: Any) -> "SearchResults":
+    def parse(cls, body: Any) -> Self:
         results = body.get("results", "absent") if isinstance(body, dict) else "absent"
         if not isinstance(results, list | None) or (results and not objects(results)):
             raise malformed("has no list of results")
-        return cls(string(body, "id"), Hit.parse_all(results))
-
-    def to_json(self) -> Json:
-        return {"id": self.id, "results": [hit.to_json() for hit in self.hits]}
+        return cls(id=string(body, "id"), results=_hits(results))
 
 
 @dataclass(frozen=True)
@@ -109,10 +102,8 @@ class Run:
     @property
     def hits(self) -> list[Hit]:
         searches = self.items("search_results", "people_search_results")
-        found = [hit for item in searches for hit in Hit.parse_all(item.get("results"))]
-        read = [
-            hit for item in self.items("fetch_url_results") for hit in Hit.parse_all(item.get("contents"))
-        ]
+        found = [hit for item in searches for hit in _hits(item.get("results"))]
+        read = [hit for item in self.items("fetch_url_results") for hit in _hits(item.get("contents"))]
         return found + read
 
     @property
@@ -120,6 +111,13 @@ class Run:
         """None means unknown, which is not zero."""
         cost = member(self.body, "usage", "cost", "total_cost")
         return float(cost) if type(cost) in (int, float) and 0 <= cost < 1e6 else None
+
+    def usage(self, estimate: float) -> Usage:
+        """What it reports, with the estimate in place of a cost that it does not."""
+        reported = usage if isinstance(usage := self.body.get("usage"), dict) else {}
+        if self.cost is not None:
+            return Usage.from_json(reported)
+        return Usage.from_json({**reported, "cost": {"total_cost": estimate, "estimated": True}})
 
     @property
     def incomplete_reason(self) -> str:

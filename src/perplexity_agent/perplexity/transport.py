@@ -14,9 +14,9 @@ from perplexity_agent import __version__
 from perplexity_agent.core import net
 from perplexity_agent.core.calls import ORIGIN
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import Error
+from perplexity_agent.core.errors import AuthError, Error, RateLimited, SettingsError
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.text.jsontext import Json, dumps
+from perplexity_agent.core.text.jsontext import Json, dumps, string
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.perplexity import bodies, failures
 from perplexity_agent.perplexity.pacing import Pacer
@@ -66,7 +66,6 @@ class Attempt:
 @dataclass
 class _Failure(Exception):
     error: Error
-    status: int | None
     unbilled: bool
     transient: bool
 
@@ -94,7 +93,7 @@ class Transport:
     async def send(self, request: Request, read: Callable[[httpx2.Response], Awaitable[T]]) -> T:
         """Send the request and hand a successful reply to `read`."""
         pacer = self._search_pacer if request.path == "/search" else self._agent_pacer
-        pool = self._pool or self._open()
+        pool = self.open()
         retries, throttled_s = 0, 0.0
         while True:
             await pacer.turn(ORIGIN.get().owner, poll=request.poll)
@@ -106,14 +105,16 @@ class Transport:
                 failure = caught
             if failure.unbilled and request.meter:
                 await request.meter.void()
-            if failure.status == 429 and "retry_after_s" in failure.error.details:
-                wait = max(failure.error.details["retry_after_s"], 0.25) + random.uniform(0, 0.05)
+            if isinstance(failure.error, RateLimited):
+                wait = max(failure.error.retry_after_s or 0, 0.25) + random.uniform(0, 0.05)
                 throttled_s += wait
                 if throttled_s > max(min(self._settings.timeout, _LONGEST_THROTTLE_S), 2):
                     raise failure.error
                 pacer.pause(wait)
             elif request.creates and not failure.unbilled:
-                raise type(failure.error)(failure.error.message + failures.MAY_BE_BILLED)
+                raise type(failure.error)(
+                    failure.error.message + failures.MAY_BE_BILLED, **failure.error.details
+                )
             elif failure.transient and retries < self._settings.max_retries:
                 await self._clock.sleep(min(0.25 * 2**retries, 8) * random.uniform(0.75, 1.25))
                 retries += 1
@@ -147,7 +148,7 @@ class Transport:
         except (httpx2.HTTPError, TimeoutError) as error:
             described = failures.of_exception(error, self._settings.timeout)
             outcome = described.code
-            raise _Failure(described, status, isinstance(error, failures.NEVER_SENT), True) from error
+            raise _Failure(described, isinstance(error, failures.NEVER_SENT), True) from error
         except (_Failure, Error) as error:
             outcome = (error.error if isinstance(error, _Failure) else error).code
             raise
@@ -165,7 +166,8 @@ class Transport:
         transient = status >= 500 or status == 408
         # A search is billed only when it succeeds. Whether a run that failed this way is billed is unknown.
         unbilled = not (request.creates and transient)
-        return _Failure(failures.of_status(status, body, wait, self._scrubber), status, unbilled, transient)
+        error = failures.of_status(status, body, wait, string(request.body, "model"), self._scrubber)
+        return _Failure(error, unbilled, transient)
 
     def _build(self, request: Request) -> httpx2.Request:
         timeout = self._settings.timeout
@@ -180,9 +182,15 @@ class Transport:
             },
         )
 
-    def _open(self) -> httpx2.AsyncHTTPTransport:
-        url, key = self._settings.base_url, self._settings.key()
-        self._scrubber.add(key)  # The key file may have changed since start-up.
+    def open(self) -> httpx2.AsyncHTTPTransport:
+        """The connection pool. Raises `AuthError` while there is no key."""
+        if self._pool:
+            return self._pool
+        try:
+            url, key = self._settings.base_url, self._settings.key()
+        except SettingsError as error:
+            raise AuthError(str(error), reason="no_key") from None
+        self._scrubber.add(key)  # It may have been saved since start-up.
         self._headers = httpx2.Headers(
             {
                 "authorization": f"Bearer {key}",

@@ -11,16 +11,16 @@ from typing import Any, Literal
 from perplexity_agent.core import net
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.server import logs
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 
-_Serving = Callable[[Runtime, asyncio.Event], AbstractAsyncContextManager[None]]
+_Serving = Callable[[Service, asyncio.Event], AbstractAsyncContextManager[None]]
 _LONGEST_STOP_S = {"stdio": 2.5, "http": 9.5}  # Docker kills a container after 10 s.
 
 
 class AgentServer:
-    def __init__(self, runtime: Runtime) -> None:
-        net.proxy_for(runtime.settings.base_url)  # A bad one should stop start-up, not the first call.
-        self._runtime = runtime
+    def __init__(self, service: Service) -> None:
+        net.proxy_for(service.settings.base_url)  # A bad one should stop start-up, not the first call.
+        self._service = service
 
     def run(self, transport: Literal["stdio", "http"] = "stdio") -> None:
         """Serve until the client, the parent process or a signal says to stop. A server runs once."""
@@ -30,7 +30,7 @@ class AgentServer:
             from perplexity_agent.server.http import serving
         else:
             raise ValueError(f"transport must be 'stdio' or 'http', not {transport!r}")
-        with logs.while_serving(self._runtime.settings.log_level, self._runtime.scrubber):
+        with logs.while_serving(self._service.settings.log_level, self._service.scrubber):
             asyncio.run(self._until_stopped(serving, _LONGEST_STOP_S[transport]))
 
     async def _until_stopped(self, serving: _Serving, longest_stop_s: float) -> None:
@@ -44,7 +44,7 @@ class AgentServer:
                 for number in (signal.SIGTERM, signal.SIGINT):
                     earlier = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
                     undo.callback(signal.signal, number, earlier)
-            async with serving(self._runtime, stop):
+            async with serving(self._service, stop):
                 await stop.wait()
                 last_resort.start()
             await loop.shutdown_default_executor()
@@ -59,4 +59,4 @@ def build_server(
     """
     settings = settings or Settings.load()
     settings.key()
-    return AgentServer(Runtime(settings, functions=function_registry))
+    return AgentServer(Service(settings, functions=function_registry))

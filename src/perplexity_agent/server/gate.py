@@ -18,7 +18,7 @@ from perplexity_agent.server.connections import Connection, Connections
 from perplexity_agent.server.handlers import Context
 from perplexity_agent.server.sessions import Sessions, session_of
 from perplexity_agent.server.tokens import Holder, Keyring
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 
 PATH = "/mcp"
 _CHALLENGE = 'Bearer realm="perplexity-agent"'
@@ -52,14 +52,14 @@ class Gate:
     """The ASGI application."""
 
     def __init__(
-        self, runtime: Runtime, keyring: Keyring, sessions: Sessions, connections: Connections
+        self, service: Service, keyring: Keyring, sessions: Sessions, connections: Connections
     ) -> None:
-        self._runtime = runtime
+        self._service = service
         self._keyring = keyring
         self._sessions = sessions
         self._connections = connections
         self._bounds = connections.bounds
-        self._host_check = _host_check(runtime.settings)
+        self._host_check = _host_check(service.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -103,7 +103,7 @@ class Gate:
             raise _Refusal(401, "no_token", message, {"www-authenticate": _CHALLENGE})
         if holder := self._keyring.holder(token):
             request.state.owner = holder.name
-            self._runtime.scrubber.add(token)
+            self._service.scrubber.add(token)
             if not holder.grant.expired(self._connections.clock.now()):
                 return holder
         raise _Refusal(
@@ -157,7 +157,7 @@ class Gate:
         }
         facts = {"peer": _peer(request), "method": request.method, **told}
         masked = {name: _LIKE_A_TOKEN.sub(REDACTED, value[:400]) for name, value in facts.items() if value}
-        self._runtime.audit.refusal(reason, request.state.owner, status=status, **masked)
+        self._service.audit.refusal(reason, request.state.owner, status=status, **masked)
 
 
 def _peer(request: Request) -> str | None:

@@ -14,9 +14,9 @@ from mcp.server.caching import CacheHint
 
 from perplexity_agent import __version__
 from perplexity_agent.core.calls import Caller, Event, Progress
-from perplexity_agent.service.agent import REGISTERED_FUNCTION_CALL
 from perplexity_agent.service.catalog import TOOLS
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.operations.responses import CALL_FUNCTION
+from perplexity_agent.service.pipeline import Service
 
 Context = ServerRequestContext[Any]
 
@@ -30,37 +30,35 @@ _INSTRUCTIONS = (
 _KEEP_ALIVE_S = 10
 
 
-def mcp_server(runtime: Runtime, identify: Callable[[Context], Caller] = lambda _: Caller()) -> Server[Any]:
-    pipeline = runtime.pipeline
-
+def mcp_server(service: Service, identify: Callable[[Context], Caller] = lambda _: Caller()) -> Server[Any]:
     @cache
     def listing(name: str) -> types.Tool:
         tool = TOOLS[name]
-        functions = (
-            f" They are: {runtime.services.functions.signatures}" if tool is REGISTERED_FUNCTION_CALL else ""
-        )
+        functions = f" They are: {service.functions.signatures}" if tool is CALL_FUNCTION else ""
         return types.Tool(
             name=name,
+            title=tool.title,
             description=(tool.description + functions)[:1000],
-            input_schema=tool.arguments.flat_schema(),
+            input_schema=tool.request.flat_schema(),
             annotations=types.ToolAnnotations.model_validate(tool.annotations()),
         )
 
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        offered = pipeline.offered(identify(context))
+        offered = service.offered(identify(context))
         return types.ListToolsResult(tools=[listing(name) for name in TOOLS if name in offered])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller = identify(context)
         relay = _ProgressRelay(context) if (context.meta or {}).get("progress_token") is not None else None
         try:
-            result = await pipeline.call(params.name, params.arguments, caller, relay)
+            reply = await service.call(params.name, params.arguments, caller, relay)
         finally:
             if relay:
                 relay.close()
-        if params.name not in pipeline.offered(caller):
-            raise MCPError(code=types.INVALID_PARAMS, message=result.value["error"]["message"])
-        return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.failed)
+        error = reply.error
+        if error and params.name not in service.offered(caller):
+            raise MCPError(code=types.INVALID_PARAMS, message=error.message)
+        return types.CallToolResult(content=[types.TextContent(text=reply.text)], is_error=error is not None)
 
     server: Server[Any] = Server(
         "perplexity-agent",

@@ -13,7 +13,7 @@ from perplexity_agent.server.gate import PATH, Gate, identify, in_url
 from perplexity_agent.server.handlers import mcp_server
 from perplexity_agent.server.sessions import Sessions
 from perplexity_agent.server.tokens import Keyring
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 
 log = logging.getLogger(__name__)
 
@@ -22,23 +22,23 @@ _BACKLOG = 512
 
 
 @asynccontextmanager
-async def serving(runtime: Runtime, stop: asyncio.Event) -> AsyncIterator[None]:
+async def serving(service: Service, stop: asyncio.Event) -> AsyncIterator[None]:
     """Serve. Only a signal ends an HTTP server, so `stop` is never set here."""
-    bounds = Bounds.of(runtime.settings)
-    async with runtime, listening(runtime, bounds):
+    bounds = Bounds.of(service.settings)
+    async with service, listening(service, bounds):
         yield
         log.info("Stopping. Open calls have %g s to finish; their jobs stay collectable.", bounds.drain_s)
 
 
 @asynccontextmanager
-async def listening(runtime: Runtime, bounds: Bounds) -> AsyncIterator[str]:
-    """Serve on an open runtime, and give the endpoint's URL. Leaving drains."""
-    clock = runtime.services.clock
-    keyring = Keyring(runtime.settings, clock)
-    sessions = Sessions(mcp_server(runtime, identify), bounds)
-    connections = Connections(bounds, runtime.audit, clock)
-    config = connections.config(Gate(runtime, keyring, sessions, connections))
-    listener = await _bind(runtime.settings, lambda: Connection(config, connections))
+async def listening(service: Service, bounds: Bounds) -> AsyncIterator[str]:
+    """Serve on an open service, and give the endpoint's URL. Leaving drains."""
+    clock = service.clock
+    keyring = Keyring(service.settings, clock)
+    sessions = Sessions(mcp_server(service, identify), bounds)
+    connections = Connections(bounds, service.audit, clock)
+    config = connections.config(Gate(service, keyring, sessions, connections))
+    listener = await _bind(service.settings, lambda: Connection(config, connections))
     async with sessions.running():
         sweeper = asyncio.create_task(_sweep_for_ever(keyring, connections, sessions))
         try:
@@ -47,7 +47,7 @@ async def listening(runtime: Runtime, bounds: Bounds) -> AsyncIterator[str]:
         finally:
             listener.close()
             await connections.drain(bounds.drain_s)
-            runtime.services.desk.dismiss()
+            service.jobs.dismiss()
             await connections.drain(bounds.last_replies_s)
             sweeper.cancel()
             await connections.aclose()

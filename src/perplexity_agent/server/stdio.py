@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from perplexity_agent.core.text.jsontext import dumps, loads
 from perplexity_agent.server.handlers import mcp_server
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _TRAILING_ID = re.compile(_ID + rb"[^{}]{0,100}\}\s{0,2}\Z")
 
 
 @asynccontextmanager
-async def serving(runtime: Runtime, stop: asyncio.Event) -> AsyncIterator[None]:
+async def serving(service: Service, stop: asyncio.Event) -> AsyncIterator[None]:
     """Serve, and set `stop` when stdin closes or the parent process dies."""
     if sys.stdin.isatty():
         log.info(
@@ -38,8 +38,8 @@ async def serving(runtime: Runtime, stop: asyncio.Event) -> AsyncIterator[None]:
         )
     wire = Wire()
     try:
-        async with runtime, asyncio.TaskGroup() as group:
-            tasks = [group.create_task(_converse(runtime, wire)), group.create_task(_orphaned())]
+        async with service, asyncio.TaskGroup() as group:
+            tasks = [group.create_task(_converse(service, wire)), group.create_task(_orphaned())]
             for task in tasks:
                 task.add_done_callback(lambda _: stop.set())
             yield
@@ -49,8 +49,8 @@ async def serving(runtime: Runtime, stop: asyncio.Event) -> AsyncIterator[None]:
         wire.restore()
 
 
-async def _converse(runtime: Runtime, wire: "Wire") -> None:
-    server = mcp_server(runtime)
+async def _converse(service: Service, wire: "Wire") -> None:
+    server = mcp_server(service)
     async with stdio_server(stdin=cast(Any, wire), stdout=cast(Any, wire)) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 

@@ -1,1 +1,1 @@
-"""The tools, and the one pipeline that every call to them passes."""
+"""The operations, and the one guarded path to them that every front end takes."""

@@ -1,29 +1,35 @@
 """Argument models that are strict about meaning and forgiving about spelling, and their flat schemas."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from types import UnionType
-from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from perplexity_agent.core.calls import Sink
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, loads
 
 _MOST_PROBLEMS = 5
+_CLOSE = 0.68  # `max_tokens` is this close to `max_tokens_per_page`; `urls` is not this close to `rounds`.
+# What Gemini CLI and n8n add to every call for their own bookkeeping.
+BOOKKEEPING = frozenset({"wait_for_previous", "toolCallId", "sessionId", "chatInput", "action"})
 
 
 class Arguments(BaseModel):
-    """The base of every tool's arguments, and of the objects inside them."""
+    """The base of every request, and of the objects inside one."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     shorthand: ClassVar[str | None] = None
     """The member that a bare word stands for, where the object is often sent as one."""
+    keeps_blank: ClassVar[tuple[str, ...]] = ()
+    """The optional members for which an empty string is a value, and does not mean unset."""
 
     @model_validator(mode="before")
     @classmethod
@@ -35,18 +41,21 @@ class Arguments(BaseModel):
             return given
         kinds, meant = _kinds(cls), {}
         for name, value in given.items():
+            if name not in kinds and name in BOOKKEEPING and issubclass(cls, Request):
+                continue
             if name not in kinds:
-                nearest = difflib.get_close_matches(str(name)[:100], kinds, 1, 0)
-                hint = f"did you mean {nearest[0]}?" if nearest else "this tool takes none"
-                raise ValueError(f"unknown argument {shorten(str(name), 100)!r}; {hint}")
+                raise ValueError(f"unknown argument {shorten(str(name), 100)!r}; {suggestion(name, kinds)}")
             kind, required = kinds[name]
-            if isinstance(value, bool) and kind == "number":
+            if isinstance(value, bool) and kind in ("number", "positive"):
                 raise ValueError(f"{name} must be a number, not true or false")
             if kind == "structure":
                 value = decoded(value)
             elif kind == "enum" and isinstance(value, str):
                 value = value.strip().lower()
-            if required or not is_nothing(value):
+            elif kind == "positive" and value in (0, "0") and not required:
+                continue  # Some models fill in every argument, with 0 for those that they mean to leave out.
+            blank = name in cls.keeps_blank and isinstance(value, str) and not value.strip()
+            if required or blank or not is_nothing(value):
                 meant[name] = value
         return meant
 
@@ -56,9 +65,13 @@ class Arguments(BaseModel):
             return cls.model_validate(given)
         except ValidationError as error:
             problems = [_problem(each) for each in error.errors(include_input=False)]
-            more = f" (and {len(problems) - _MOST_PROBLEMS} more)" * (len(problems) > _MOST_PROBLEMS)
-            message = "; ".join(problems[:_MOST_PROBLEMS]) + more
-            raise InvalidArguments(f"Invalid arguments: {message}" + "." * (message[-1] != "?")) from None
+        message = "; ".join(problems[:_MOST_PROBLEMS])
+        if len(problems) > _MOST_PROBLEMS:
+            message += f" (and {len(problems) - _MOST_PROBLEMS} more)"
+        message += "" if message.endswith(("?", ".")) else "."
+        refusal = InvalidArguments(f"Invalid arguments: {message}")
+        refusal.problems = message
+        raise refusal
 
     @classmethod
     def flat_schema(cls) -> Json:
@@ -72,11 +85,42 @@ class Arguments(BaseModel):
         """One spelling for every way of sending the same arguments. `parse` reads it back."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
-    def response_ids(self) -> list[str]:
-        """The upstream ids among the arguments, which the caller must own."""
-        return [
-            given for name in ("response_id", "previous_response_id") if (given := self.__dict__.get(name))
-        ]
+
+class Request(Arguments):
+    """All of a call's arguments. The field with `kw_only=False` is the Python method's positional one.
+
+    Give defaults as `Field(default=…)`, which is how type checkers know that an argument is optional.
+    """
+
+    if TYPE_CHECKING:
+        on_event: Sink | None = None  # Every Python method takes it, and it never reaches the model.
+
+    @classmethod
+    def first_argument(cls) -> str:
+        return next((name for name, field in cls.model_fields.items() if field.kw_only is False), "")
+
+    @classmethod
+    def positive(cls) -> list[str]:
+        """The numeric arguments for which 0 is out of range, and so is read as unset."""
+        return [name for name, (kind, _) in _kinds(cls).items() if kind == "positive"]
+
+    @property
+    def subject(self) -> str:
+        """What the call is about, for listings."""
+        first = getattr(self, self.first_argument(), "")
+        return first if isinstance(first, str) else ""
+
+    @property
+    def owned_response(self) -> str | None:
+        """The id of a response that it reads or continues, which the caller must own."""
+        return None
+
+
+def suggestion(name: str, names: Collection[str]) -> str:
+    """The valid name that was probably meant, or else all of them."""
+    if nearest := difflib.get_close_matches(str(name)[:100], names, 1, _CLOSE):
+        return f"did you mean {nearest[0]}?"
+    return f"choose from {', '.join(names)}." if names else "this tool takes none."
 
 
 def is_nothing(value: Any) -> bool:
@@ -95,7 +139,7 @@ def decoded(value: Any) -> Any:
 @cache
 def _kinds(model: type[BaseModel]) -> dict[str, tuple[str, bool]]:
     return {
-        field.alias or name: (_kind(field.annotation), field.is_required())
+        field.alias or name: (_kind(field.rebuild_annotation()), field.is_required())
         for name, field in model.model_fields.items()
     }
 
@@ -104,7 +148,9 @@ def _kind(hint: Any) -> str:
     """How a string that was sent for this type is to be read. In a union, the first type decides."""
     origin = get_origin(hint) or hint
     if origin in (Annotated, Union, UnionType):
-        return _kind(get_args(hint)[0])
+        kind, notes = _kind(get_args(hint)[0]), get_args(hint)[1:]
+        bounds = (bound for note in notes for bound in getattr(note, "metadata", [note]))
+        return "positive" if kind == "number" and any(getattr(b, "ge", 0) > 0 for b in bounds) else kind
     if origin is Literal:
         return "enum"
     if origin in (int, float):

@@ -44,7 +44,7 @@ class Audit:
         refused: bool,
         **facts: Any,
     ) -> None:
-        """A tool call. It was `refused` if it never got to run."""
+        """Record a tool call. `refused` means that it never got to run."""
         if refused:
             if (rationed := self._rationed(caller.owner)) is None:
                 return
@@ -147,7 +147,7 @@ class _AppendOnly:
                 self.close()
                 self._descriptor = self._open()
             # A full disk can take half a line, which must not spoil the next one too.
-            data = b"\n" * self._torn + f"{line}\n".encode()
+            data = (f"\n{line}\n" if self._torn else f"{line}\n").encode()
             self._torn = os.write(self._descriptor, data) < len(data)
             self._failing = False
         except OSError as error:

@@ -1,30 +1,30 @@
-"""The list of tools, and which of them are on offer."""
+"""The list of operations, and which of them are on offer."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Any
 
-from perplexity_agent.service import agent, ask, fetch, housekeeping, research, search
-from perplexity_agent.service.tool import Tool
+from perplexity_agent.service.arguments import suggestion
+from perplexity_agent.service.operation import Operation
+from perplexity_agent.service.operations import ask, fetch, housekeeping, research, responses, search, verify
 
-_LIST: list[Tool[Any]] = [
-    search.PERPLEXITY_SEARCH,
-    ask.SONAR_ASK,
-    ask.ASK_PERPLEXITY,
-    research.DEEP_RESEARCH,
-    research.VERIFY_CLAIMS,
-    fetch.FETCH_URL,
-    search.PEOPLE_SEARCH,
-    agent.FINANCE_SEARCH,
-    agent.RESPONSES_CREATE,
-    agent.RESPONSES_RETRIEVE,
-    agent.REGISTERED_FUNCTION_CALL,
+_LIST: list[Operation[Any, Any]] = [
+    search.SEARCH,
+    ask.ASK,
+    ask.CHAT,
+    research.RESEARCH,
+    verify.VERIFY,
+    fetch.FETCH,
+    search.SEARCH_PEOPLE,
+    responses.SEARCH_FINANCE,
+    responses.CREATE,
+    responses.RETRIEVE,
+    responses.CALL_FUNCTION,
     housekeeping.RETRIEVE,
     housekeeping.JOB_WAIT,
     housekeeping.JOB_CANCEL,
-    housekeeping.SERVER_METRICS,
+    housekeeping.METRICS,
 ]
-TOOLS = {tool.name: tool for tool in _LIST}
+TOOLS = {operation.name: operation for operation in _LIST}
 # Without these, a large or slow result of any other tool could not be collected.
 _COMPANIONS = {housekeeping.RETRIEVE.name, housekeeping.JOB_WAIT.name, housekeeping.JOB_CANCEL.name}
 
@@ -38,5 +38,5 @@ def chosen(allowlist: Iterable[str] | None) -> frozenset[str]:
 
 
 def no_such_tool(name: str, among: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name[:100], list(among), 1, 0)[0]
-    return f"{name[:100]!r} is not a tool on offer. Did you mean {nearest}?"
+    advice = suggestion(name, sorted(among))
+    return f"{name[:100]!r} is not a tool on offer. {advice[0].upper()}{advice[1:]}"

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, Wi
 from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters
-from perplexity_agent.service.arguments import Arguments, is_nothing
+from perplexity_agent.service.arguments import Arguments, Request, is_nothing
 
 _DOMAIN = re.compile(r"-?\.?[\w-]+(?:\.[\w-]+)*(?:/\S*)?")
 
@@ -90,7 +90,7 @@ OutputTokens = Annotated[int, Field(ge=1, le=1_000_000)]
 
 class WebFilters(Arguments):
     search_domain_filter: Annotated[list[str], Field(max_length=20), COMMAS, AfterValidator(_domains)] = (
-        Field([], description="Domains to keep, or each with a leading - to exclude.")
+        Field(default=[], description="Domains to keep, or each with a leading - to exclude.")
     )
     search_recency_filter: Literal["hour", "day", "week", "month", "year"] | None = None
 
@@ -98,16 +98,18 @@ class WebFilters(Arguments):
         return Filters(tuple(self.search_domain_filter), self.search_recency_filter)
 
 
-class _Question(Arguments):
-    question: Text
+class _Question(Request):
+    question: Text = Field(kw_only=False)
 
 
 class FilteredQuestion(WebFilters, _Question):
-    """Two bases, because the last one's fields come first in the schema."""
+    """It has two bases because the last one's fields come first in the schema."""
 
 
 class DatedFilters(WebFilters):
-    search_after_date_filter: Day | None = Field(None, description="Published on or after; YYYY-MM-DD.")
+    search_after_date_filter: Day | None = Field(
+        default=None, description="Published on or after; YYYY-MM-DD."
+    )
     search_before_date_filter: Day | None = None
     last_updated_after_filter: Day | None = None
     last_updated_before_filter: Day | None = None
@@ -151,9 +153,9 @@ class Reasoning(Arguments):
 
 
 class _NamedSchema(Arguments):
-    name: str = Field("response", pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    name: str = Field(default="response", pattern=r"^[A-Za-z0-9_-]{1,64}$")
     schema_: Json = Field(alias="schema")
-    description: str | None = Field(None, max_length=4096)
+    description: str | None = Field(default=None, max_length=4096)
     strict: bool | None = None
 
     @model_validator(mode="after")

@@ -8,10 +8,9 @@ from perplexity_agent.claims import Quote, Source, Verdict, locate_quote
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
-from perplexity_agent.core.text.jsontext import Json, member, objects, string
+from perplexity_agent.core.text.jsontext import STRING, Json, closed_object, member, objects, string
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.jobs.structured import Task, Writer
-from perplexity_agent.perplexity.requests import STRING, closed_object
 
 _PASSAGE_CHARS = 2000
 _VERDICT = closed_object(

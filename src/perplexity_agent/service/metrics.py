@@ -4,8 +4,16 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.results import Model
 from perplexity_agent.perplexity.transport import Attempt
+
+
+class ToolCounts(Model):
+    calls: int
+    errors: int
+    rate_limited: int
+    p50_ms: float
+    p95_ms: float
 
 
 @dataclass
@@ -15,15 +23,15 @@ class _Tally:
     rate_limited: int = 0
     recent_ms: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
 
-    def to_json(self) -> Json:
+    def counts(self) -> ToolCounts:
         ordered = sorted(self.recent_ms)
-        return {
-            "calls": self.calls,
-            "errors": self.errors,
-            "rate_limited": self.rate_limited,
-            "p50_ms": round(ordered[len(ordered) // 2], 1),
-            "p95_ms": round(ordered[len(ordered) * 95 // 100], 1),
-        }
+        return ToolCounts(
+            calls=self.calls,
+            errors=self.errors,
+            rate_limited=self.rate_limited,
+            p50_ms=round(ordered[len(ordered) // 2], 1),
+            p95_ms=round(ordered[len(ordered) * 95 // 100], 1),
+        )
 
 
 class Metrics:
@@ -46,9 +54,12 @@ class Metrics:
         counts["retries"] += attempt.retry
         counts["throttled"] += attempt.status == 429
 
-    def report(self, owner: str) -> Json:
-        return {
-            "uptime_s": round(self._clock.monotonic() - self._started, 1),
-            "tools": {name: tally.to_json() for name, tally in self._tools[owner].items()},
-            "upstream": {name: self._upstream[owner][name] for name in ("requests", "retries", "throttled")},
-        }
+    @property
+    def uptime_s(self) -> float:
+        return round(self._clock.monotonic() - self._started, 1)
+
+    def tools(self, owner: str) -> dict[str, ToolCounts]:
+        return {name: tally.counts() for name, tally in self._tools[owner].items()}
+
+    def upstream(self, owner: str) -> dict[str, int]:
+        return {name: self._upstream[owner][name] for name in ("requests", "retries", "throttled")}

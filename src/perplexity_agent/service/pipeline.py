@@ -1,34 +1,54 @@
-"""The one road of every call: validate → admit → run → clean → fit → audit."""
+"""The one path of every call: validate → admit → run → clean → fit → audit."""
 
 import os
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies_environment
 
-from perplexity_agent.core.calls import ORIGIN, Caller, Origin, Sink
+from perplexity_agent.core.calls import ORIGIN, Caller, Origin, Progress, Sink
+from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import (
     Blocked,
     Error,
     InvalidArguments,
     RateLimited,
+    SettingsError,
     StorageError,
     TooLarge,
-    unexpected,
+    as_error,
 )
+from perplexity_agent.core.results import Failure, Result
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.shortening import fit, weight
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.jsontext import Json, digest, dumps, member, strings
+from perplexity_agent.core.text.jsontext import Json, digest, dumps, strings
+from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.core.threads import sized
-from perplexity_agent.jobs import Job, Order
+from perplexity_agent.jobs.budget import Budget
+from perplexity_agent.jobs.buyer import Buyer
+from perplexity_agent.jobs.manager import Jobs, Order
+from perplexity_agent.perplexity.client import Api
+from perplexity_agent.perplexity.transport import Attempt, Transport
 from perplexity_agent.service import catalog
-from perplexity_agent.service.agent import REGISTERED_FUNCTION_CALL
-from perplexity_agent.service.arguments import Arguments
+from perplexity_agent.service.agent import FinanceCache, authorize
+from perplexity_agent.service.arguments import Request
 from perplexity_agent.service.audit import Audit
-from perplexity_agent.service.fitting import fit
+from perplexity_agent.service.functions import Functions, Handler
 from perplexity_agent.service.limits import RateLimit
-from perplexity_agent.service.outgoing import SafeSink, arranged, make_safe, with_warnings
-from perplexity_agent.service.responses import authorize
-from perplexity_agent.service.tool import Call, Services, Tool
+from perplexity_agent.service.metrics import Metrics
+from perplexity_agent.service.operation import Operation
+from perplexity_agent.service.runner import Runner
+from perplexity_agent.service.safety import SafeSink, make_safe
+from perplexity_agent.store.database import Database
+from perplexity_agent.store.ledger import Ledger
+from perplexity_agent.store.offloads import Offloads
+from perplexity_agent.store.responses import Responses
+from perplexity_agent.web.fetcher import Fetcher
 
 MAX_ARGUMENT_CHARS = 15 * 1024 * 1024
 _TURN_PATIENCE_S = 5
@@ -36,90 +56,115 @@ _HOUSEKEEPING_PER_MINUTE, _HOUSEKEEPING_BURST = 6000, 600
 
 
 @dataclass(frozen=True)
-class Result:
-    value: Json
+class Reply:
+    result: Result
+    """The whole result, or a `Failure`."""
     text: str
-    """`value` as compact JSON."""
-    failed: bool
+    """Its compact JSON, within the output budget unless the caller takes whole results."""
 
-    def unwrap(self) -> Json:
-        """The value; or the failure, raised."""
-        if self.failed:
-            raise Error.from_json(self.value["error"])
-        return self.value
+    retrieve_key: str | None = None
+    """Where the whole is kept, if `text` was shortened."""
+
+    @property
+    def error(self) -> Error | None:
+        return Error.from_json(self.result.error) if isinstance(self.result, Failure) else None
+
+    def unwrap(self) -> Result:
+        """The result; or the failure, raised."""
+        if error := self.error:
+            raise error
+        return self.result
 
 
-class Pipeline:
-    def __init__(self, services: Services, audit: Audit, *, simulated: bool = False) -> None:
-        settings, clock = services.settings, services.clock
-        self._services = services
-        self._audit = audit
-        self._label = {"simulated": True} if simulated else {}
-        self._enabled = catalog.chosen(settings.tools) - (
-            set() if services.functions else {REGISTERED_FUNCTION_CALL.name}
-        )
-        self._offered = cache(lambda allowlist: self._enabled & catalog.chosen(allowlist))
+class Service:
+    """An async context manager. Making one sends no request and does not open the store."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        functions: Mapping[str, Handler] | None = None,
+        clock: Clock | None = None,
+        fetcher: Fetcher | None = None,
+        simulated: bool = False,
+    ) -> None:
+        self.settings = settings
+        self.simulated = simulated
+        self.clock = clock = clock or Clock()
+        self.drain_s = 1.5
+        """How long closing waits for work that could not be resumed."""
+        self.scrubber = scrubber = Scrubber(_secrets(settings))
+        self.database = database = Database(settings.store_path, scrubber, clock)
+        self.audit = Audit(settings, scrubber, clock)
+        self.metrics = Metrics(clock)
+        self.functions = Functions(functions or {})
+        self.budget = Budget(Ledger(database), settings.daily_budget_usd, clock)
+        self._transport = Transport(settings, scrubber, clock, self._observe, direct=simulated)
+        self.api = Api(self._transport, scrubber, settings.max_response_bytes)
+        self._fetcher = fetcher or Fetcher(settings)
+        self._offloads = Offloads(database)
+        self._responses = Responses(database, settings.max_responses_per_session)
+        cache = FinanceCache(settings.finance_cache_ttl_s, clock)
+        shared = (self.api, self.budget, self.metrics, self._offloads, self._responses, cache)
+        self._runner = Runner(settings, scrubber, self._fetcher, self.functions, *shared)
+        self.offered = self._runner.offered
+        self.jobs = Jobs(settings, database, self.api, self.budget, self._responses, self._runner)
         self._network_limit = RateLimit(
             settings.rate_per_minute, settings.rate_burst, clock, ", or raise PERPLEXITY_RATE_PER_MINUTE"
         )
         self._housekeeping_limit = RateLimit(_HOUSEKEEPING_PER_MINUTE, _HOUSEKEEPING_BURST, clock)
         self._running: Counter[str] = Counter()
 
-    def offered(self, caller: Caller) -> frozenset[str]:
-        return self._offered(
-            None if caller.tools is None else frozenset(caller.tools).intersection(catalog.TOOLS)
-        )
+    async def __aenter__(self) -> Self:
+        self.jobs.start()
+        return self
 
-    async def call(self, name: str, arguments: Any, caller: Caller, sink: Sink | None = None) -> Result:
-        """Make a call. Every failure comes back as a result; only cancellation is raised."""
-        services = self._services
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self.jobs.aclose(self.drain_s)
+            await self._fetcher.aclose()
+            await self._transport.aclose()
+        finally:
+            self.database.close()
+            self.audit.close()
+
+    async def call(self, name: str, arguments: Any, caller: Caller, sink: Sink | None = None) -> Reply:
+        """Make a call. Every failure comes back as a reply; only cancellation is raised."""
         origin = ORIGIN.set(Origin(os.urandom(8).hex(), caller.owner))
-        started, outcome, refused, facts = services.clock.monotonic(), "cancelled", True, {}
+        started, outcome, refused, facts = self.clock.monotonic(), "cancelled", True, {}
         self._running[caller.owner] += 1
         try:
             try:
-                tool, given = self._validate(name, arguments, caller)
-                await self._admit(tool, given, caller)
+                operation, request = self._validate(name, arguments, caller)
+                await self._admit(operation, request, caller)
                 refused = False
-                value, outcome = await self._run(tool, given, caller, sink), "ok"
+                result, outcome = await self._run(operation, request, caller, sink), "ok"
             except Exception as caught:
-                error = caught if isinstance(caught, Error) else unexpected(caught)
-                value, outcome = services.scrubber.json({"error": error.to_json()}), error.code
+                error = as_error(caught)
+                result, outcome = Failure(error=self.scrubber.json(error.to_json())), error.code
                 refused |= outcome in ("not_found", "blocked", "budget_exceeded")
-            result = Result(*await self._fit(arranged(value | self._label), caller), failed=outcome != "ok")
-            facts = {
-                "cost_usd": member(value, "usage", "cost", "total_cost"),
-                "result_sha256": digest(result.text),
-            }
-            return result
+            result = result.replace(simulated=True) if self.simulated else result
+            reply = await self._fit(result, caller)
+            facts = {"cost_usd": result.spent and result.spent.cost_usd, "result_sha256": digest(reply.text)}
+            return reply
         finally:
             self._running[caller.owner] -= 1
-            seconds = services.clock.monotonic() - started
+            seconds = self.clock.monotonic() - started
             if name in catalog.TOOLS:
-                services.metrics.count_call(caller.owner, name, outcome, seconds)
-            self._audit.call(caller, name, arguments, outcome, seconds, refused=refused, **facts)
+                self.metrics.count_call(caller.owner, name, outcome, seconds)
+            self.audit.call(caller, name, arguments, outcome, seconds, refused=refused, **facts)
             ORIGIN.reset(origin)
 
-    async def run_job(self, job: Job) -> Json:
-        """Do a paid call's work, afresh or after a restart. Its result is safe before it is stored."""
-        tool = catalog.TOOLS[job.record.tool]
-        call = Call(self._services, job.caller, job.emit, self.offered(job.caller), job)
-        result = await tool.run(call, tool.arguments.parse(job.arguments))
-        safe = await self._make_safe(tool, with_warnings(result, job.warnings))
-        if tool.cached:
-            self._services.finance_cache.put(job.record.fingerprint, safe)
-        return safe
-
-    def _validate(self, name: str, arguments: Any, caller: Caller) -> tuple[Tool[Any], Arguments]:
+    def _validate(self, name: str, arguments: Any, caller: Caller) -> tuple[Operation[Any, Any], Request]:
         if name not in self.offered(caller):
             problem = Blocked if name in catalog.TOOLS else InvalidArguments
-            raise problem(catalog.no_such_tool(self._services.scrubber.text(name), self.offered(caller)))
-        tool = catalog.TOOLS[name]
+            raise problem(catalog.no_such_tool(self.scrubber.text(name), self.offered(caller)))
+        operation = catalog.TOOLS[name]
         self._screen(arguments)
-        given = tool.arguments.parse({} if arguments is None else arguments)
-        if given.as_json != arguments:  # Decoding JSON text may have brought more to light.
-            self._screen(given.as_json)
-        return tool, given
+        request = operation.request.parse({} if arguments is None else arguments)
+        if request.as_json != arguments:  # Decoding JSON text may have brought more to light.
+            self._screen(request.as_json)
+        return operation, request
 
     def _screen(self, arguments: Any) -> None:
         try:
@@ -128,76 +173,84 @@ class Pipeline:
             raise InvalidArguments(f"The arguments are {error}. Flatten them.") from None
         if sum(map(len, texts)) > MAX_ARGUMENT_CHARS:
             raise TooLarge(f"The arguments hold over {MAX_ARGUMENT_CHARS:,} characters. Send less.")
-        if any(map(self._services.scrubber.holds_secret, texts)):
+        if any(map(self.scrubber.holds_secret, texts)):
             raise InvalidArguments(
                 "An argument holds one of this server's secrets, so nothing was sent. Remove it."
             )
 
-    async def _admit(self, tool: Tool[Any], given: Arguments, caller: Caller) -> None:
-        services = self._services
-        unattended = (
-            0 if tool.housekeeping else sum(not job.listeners for job in services.desk.running(caller.owner))
-        )
-        if self._running[caller.owner] + unattended > services.settings.max_calls_per_owner:
+    async def _admit(self, operation: Operation[Any, Any], request: Request, caller: Caller) -> None:
+        if operation.is_paid(request):
+            self.api.require_key()
+        jobs = [] if operation.housekeeping else self.jobs.running(caller.owner)
+        unattended = sum(not job.listeners for job in jobs)
+        if self._running[caller.owner] + unattended > self.settings.max_calls_per_owner:
             raise RateLimited(
                 "Too many of your calls and jobs are running. Wait for some, or raise "
                 "PERPLEXITY_MAX_CALLS_PER_OWNER.",
                 retry_after_s=1,
             )
-        limit = self._housekeeping_limit if tool.housekeeping else self._network_limit
+        limit = self._housekeeping_limit if operation.housekeeping else self._network_limit
         if wait := limit.take(caller.owner, _TURN_PATIENCE_S):
-            await services.clock.sleep(wait)
-        for response_id in given.response_ids():
-            await authorize(services.responses, caller, response_id)
+            await self.clock.sleep(wait)
+        if request.owned_response:
+            await authorize(self._responses, caller, request.owned_response)
 
-    async def _run(self, tool: Tool[Any], given: Arguments, caller: Caller, sink: Sink | None) -> Json:
-        services = self._services
-        safe_sink = SafeSink(sink, services.scrubber) if sink else None
-        call = Call(services, caller, safe_sink or _ignore, self.offered(caller))
-        if tool.paid(given):
-            result = await self._as_job(tool, given, call)
+    async def _run(
+        self, operation: Operation[Any, Any], request: Request, caller: Caller, listener: Sink | None
+    ) -> Result:
+        sink = SafeSink(listener, self.scrubber)
+        if operation.is_paid(request):
+            result = await self.jobs.call(self._order(operation, request, caller), caller, sink)
         else:
-            result = await self._make_safe(tool, await tool.run(call, given))
-        if safe_sink:
-            safe_sink.flush()
-        if member(result, "usage", "cost") and (warnings := await services.budget.warnings(caller)):
-            return with_warnings(result, services.scrubber.json(warnings))
+            if operation.activity:
+                sink(Progress(operation.activity))
+            more = {Jobs: self.jobs, Buyer | None: None}
+            result = await self._runner.run(operation, request, caller, sink, more)
+            result = result.from_json(await make_safe(result, self.scrubber))
+        sink.flush()
+        if result.spent:
+            return result.warned(self.scrubber.json(await self.budget.warnings(caller)))
         return result
 
-    async def _make_safe(self, tool: Tool[Any], result: Json) -> Json:
-        work = partial(make_safe, result, self._services.scrubber, scan=tool.scanned)
-        return await sized(len(dumps(result)), work)
-
-    async def _as_job(self, tool: Tool[Any], given: Arguments, call: Call) -> Json:
-        services, caller = self._services, call.caller
-        arguments = given.as_json
+    def _order(self, operation: Operation[Any, Any], request: Request, caller: Caller) -> Order:
         # A job that may read private pages is never shared with a caller who may not.
-        fingerprint = digest(dumps([caller.owner, call.may_read_private, tool.name, arguments]))
-        if tool.cached and (cached := services.finance_cache.get(fingerprint)):
-            return cached
-        label = shorten(services.scrubber.text(_subject(arguments)[:400]), 80)
-        order = Order(tool.name, arguments, fingerprint, label, tool.quick)
-        return await services.desk.call(order, caller, call.sink)
+        identity = [caller.owner, self._runner.may_read_private(caller), operation.name, request.as_json]
+        label = shorten(self.scrubber.text(request.subject[:400]), 80)
+        return Order(
+            operation.name,
+            request.as_json,
+            digest(dumps(identity)),
+            label,
+            operation.activity,
+            operation.quick,
+        )
 
-    async def _fit(self, value: Json, caller: Caller) -> tuple[Json, str]:
-        text, limit = dumps(value), self._services.settings.max_tool_output_chars
-        if caller.person or len(text) <= limit:
-            return value, text
+    async def _fit(self, result: Result, caller: Caller) -> Reply:
+        text, limit = dumps(value := result.to_json()), self.settings.max_tool_output_chars
+        if caller.whole_results or weight(text) <= limit:
+            return Reply(result, text)
         handles: Json = {"truncated": True}
         try:
-            handles["retrieve_key"] = await self._services.offloads.put(caller.owner, value)
+            handles["retrieve_key"] = await self._offloads.put(caller.owner, value)
         except StorageError as error:
-            lost = shorten(self._services.scrubber.text(f"The whole result could not be kept. {error}"), 500)
-            handles["warnings"] = [lost, *value.get("warnings", ())[:2]]
-        fitted = await sized(len(text), partial(fit, value, limit, handles | self._label))
-        return fitted, dumps(fitted)
+            lost = shorten(self.scrubber.text(f"The whole result could not be kept. {error}"), 500)
+            handles["warnings"] = [lost, *result.warnings[:2]]
+        if self.simulated:
+            handles["simulated"] = True
+        fitted = await sized(len(text), partial(fit, value, result.shortening(), limit, handles))
+        return Reply(result, dumps(fitted), handles.get("retrieve_key"))
+
+    def _observe(self, attempt: Attempt) -> None:
+        self.metrics.count_attempt(ORIGIN.get().owner, attempt)
+        self.audit.attempt(attempt)
 
 
-def _ignore(_: object) -> None:
-    pass
-
-
-def _subject(arguments: Json) -> str:
-    """What a call is about: its first argument that is prose."""
-    texts = (arguments.get(name) for name in ("question", "query", "input"))
-    return next((text for text in texts if isinstance(text, str)), "")
+def _secrets(settings: Settings) -> list[str]:
+    tokens = (settings.http_auth_token, settings.metrics_token)
+    secrets = [token.get_secret_value() for token in tokens if token]
+    with suppress(SettingsError):  # Free calls need no key.
+        secrets.append(settings.key())
+    for proxy in getproxies_environment().values():
+        with suppress(ValueError):
+            secrets.append(unquote(urlsplit(proxy).password or ""))
+    return secrets

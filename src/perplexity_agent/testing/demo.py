@@ -1,4 +1,4 @@
-"""`--demo`: the real runtime on the simulator, with a throw-away store, no key and no network."""
+"""`--demo`: the real service on the simulator, with a throw-away store, no key and no network."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from perplexity_agent.core.errors import Blocked
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.functions import Handler
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 from perplexity_agent.testing.corpus import CORPUS
 from perplexity_agent.testing.simulator import Simulator
 from perplexity_agent.web.fetcher import Fetcher
@@ -26,7 +26,7 @@ async def _no_names(host: str, port: int) -> Sequence[str]:
 
 
 @contextmanager
-def demo_runtime(settings: Settings, functions: Mapping[str, Handler] | None = None) -> Iterator[Runtime]:
+def demo_service(settings: Settings, functions: Mapping[str, Handler] | None = None) -> Iterator[Service]:
     with Simulator(pace_s=0.004, invents_citations=True) as simulator, TemporaryDirectory() as folder:
         simulated = settings.model_copy(
             update={
@@ -36,7 +36,7 @@ def demo_runtime(settings: Settings, functions: Mapping[str, Handler] | None = N
                 "audit_log_path": None,
             }
         )
-        yield Runtime(
+        yield Service(
             simulated,
             functions=functions,
             fetcher=Fetcher(simulated, resolver=_no_names, proxy_for=lambda _: simulator.url),

@@ -29,7 +29,7 @@ class Browser(App[None]):
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = "Prompt, HelpScreen Document"
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012 (as Textual declares it)
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel"),
         Binding("ctrl+n", "switch_tab(1)"),

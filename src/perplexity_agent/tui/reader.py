@@ -39,7 +39,9 @@ class Reader(Vertical):
         tab, body = self._workspace.tab, self._workspace.body
         self._places[self._shown] = self.document.place
         self._shown = tab.id if tab else None
-        blocks = _blocks(tab, body) if tab else help.welcome(simulated=self._workspace.runtime.simulated)
+        blocks = (
+            _blocks(tab, body) if tab else help.welcome(simulated=self._workspace.client.service.simulated)
+        )
         self.document.show(blocks, self._places.get(self._shown, Place()))
         self.border_title = Content(tab.title if tab else "perplexity-agent")
         self.query_one("#toolbar").display = tab is not None

@@ -16,7 +16,7 @@ class StatusBar(Horizontal):
 
     def compose(self) -> ComposeResult:
         yield Static(id="space")
-        if self._session.workspace.runtime.simulated:
+        if self._session.workspace.client.service.simulated:
             yield Static("SIMULATED", id="simulated")
         yield Static(id="work")
         yield Static(id="totals")
@@ -35,7 +35,7 @@ class StatusBar(Horizontal):
 
     def _totals(self) -> str:
         workspace = self._session.workspace
-        budget = workspace.runtime.settings.daily_budget_usd
+        budget = workspace.client.service.settings.daily_budget_usd
         spend = f"${workspace.spent_usd:,.3f}{'' if budget is None else ' of ' + dollars(budget)} today"
         if not workspace.monitors:
             return spend

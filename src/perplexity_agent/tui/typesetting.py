@@ -71,7 +71,7 @@ class Typesetter:
         )
         lines = [Strip(map(self._finish, line)) for line in self._console.render_lines(content, pad=False)]
         filled = [at for at, line in enumerate(lines) if line.text.strip()]
-        return (lines[filled[0] : filled[-1] + 1] if filled else []) + [Strip([])] * block.spaced
+        return (lines[filled[0] : filled[-1] + 1] if filled else []) + ([Strip([])] if block.spaced else [])
 
     def _finish(self, segment: Segment) -> Segment:
         style = segment.style or Style()

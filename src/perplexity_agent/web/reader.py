@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from perplexity_agent.core.errors import Blocked, Error
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.results import Flag
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.web.fetcher import Fetcher
 from perplexity_agent.web.page import Page
@@ -41,7 +41,5 @@ class Reader:
         return dict(zip(distinct, await asyncio.gather(*map(read, distinct)), strict=True))
 
 
-def flags_of(page: Page) -> list[Json]:
-    return [
-        {"pattern": flag.pattern, "url": page.url, "excerpt": flag.excerpt} for flag in page.injection_flags
-    ]
+def flags_of(page: Page) -> list[Flag]:
+    return [Flag(pattern=flag.pattern, url=page.url, excerpt=flag.excerpt) for flag in page.injection_flags]

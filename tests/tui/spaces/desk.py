@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from perplexity_agent import AsyncClient
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.store.spaces import Body
 from perplexity_agent.tui.spaces.session import Session
@@ -49,8 +50,8 @@ class Desk:
         self.session = session
         self.workspace = session.workspace
         self.records = session.workspace.records
-        self.runtime = session.workspace.runtime
-        self.clock = self.runtime.services.clock
+        self.service = session.workspace.client.service
+        self.clock = self.service.clock
         self._perplexity = perplexity
 
     @property
@@ -82,7 +83,7 @@ class Desk:
     async def check(self, after_s=0):
         """Returns the alerts."""
         self.clock.advance(after_s)
-        return await Watcher(self.runtime).check_due()
+        return await Watcher(AsyncClient.on(self.service)).check_due()
 
 
 def page(title, *paragraphs):
@@ -107,7 +108,7 @@ async def open_desk(start, perplexity, site):
 
         async def open_desk(**chosen):
             product = await start(**{"clock": StillClock(), "fetch_private_hosts": site.host} | chosen)
-            session = await stack.enter_async_context(Session(product.runtime))
+            session = await stack.enter_async_context(Session(AsyncClient.on(product.service)))
             await asyncio.sleep(0)  # The watcher takes its first look.
             return Desk(session, perplexity)
 

@@ -21,12 +21,12 @@ from perplexity_agent.cli.connection import connect
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.notes import at_home, masked
 from perplexity_agent.core import net, settings
-from perplexity_agent.core.calls import PERSON
+from perplexity_agent.core.calls import USER
 from perplexity_agent.core.errors import Error, SettingsError
 from perplexity_agent.core.settings import PREFIX, Loaded
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.pipeline import Service
 
 _PATIENCE_S = 15
 
@@ -50,11 +50,11 @@ def findings(options: Options) -> Iterator[Finding]:
         loaded = settings.load(options.env_file)
         yield from _settings(loaded)
         quick = {"max_retries": 0, "timeout": min(loaded.settings.timeout, _PATIENCE_S)}
-        with options.runtime_on(loaded.settings.model_copy(update=quick)) as runtime:
-            key, network = _key(runtime, loaded), _network(runtime)
+        with options.service_on(loaded.settings.model_copy(update=quick)) as service:
+            key, network = _key(service, loaded), _network(service)
             yield from (key, network)
             usable = key.level == network.level == "ok"
-            yield from asyncio.run(_gateways(runtime, ask_api=usable))
+            yield from asyncio.run(_gateways(service, ask_api=usable))
     except SettingsError as error:
         yield Finding.of("Settings", error)
     else:
@@ -91,21 +91,21 @@ def _shown(value: object) -> str:
     return "no limit" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _key(runtime: Runtime, loaded: Loaded) -> Finding:
+def _key(service: Service, loaded: Loaded) -> Finding:
     try:
-        key = runtime.settings.key()
+        key = service.settings.key()
     except SettingsError as error:
         return Finding.of("Key", error)
     origin = loaded.origins.get("api_key") or loaded.settings.api_key_file
     return Finding(
-        "Key", "ok", at_home(f"{masked(key)}, from {'the simulator' if runtime.simulated else origin}")
+        "Key", "ok", at_home(f"{masked(key)}, from {'the simulator' if service.simulated else origin}")
     )
 
 
-def _network(runtime: Runtime) -> Finding:
-    url = runtime.settings.base_url
+def _network(service: Service) -> Finding:
+    url = service.settings.base_url
     try:
-        proxy = None if runtime.simulated else net.proxy_for(url)
+        proxy = None if service.simulated else net.proxy_for(url)
         net.tls_context()
     except SettingsError as error:
         return Finding.of("Network", error)
@@ -115,33 +115,33 @@ def _network(runtime: Runtime) -> Finding:
     return Finding("Network", "ok", f"{url}, {route}; {tls}")
 
 
-async def _gateways(runtime: Runtime, *, ask_api: bool) -> list[Finding]:
-    async with runtime:
-        return [*(await _api(runtime) if ask_api else ()), *await _store(runtime)]
+async def _gateways(service: Service, *, ask_api: bool) -> list[Finding]:
+    async with service:
+        return [*(await _api(service) if ask_api else ()), *await _store(service)]
 
 
-async def _api(runtime: Runtime) -> list[Finding]:
+async def _api(service: Service) -> list[Finding]:
     try:
-        models = await runtime.services.client.models()
+        models = await service.api.models()
     except Error as error:
         return [Finding.of("API", error)]
     found = [Finding("API", "ok", f"The key is accepted, and {counted(len(models), 'model')} are on offer.")]
-    if (model := runtime.settings.synthesis_model) not in models:
+    if (model := service.settings.synthesis_model) not in models:
         fix = f"Reports will use a fallback. Set {PREFIX}SYNTHESIS_MODEL to one that is."
         found.append(Finding("API", "warning", f"{model} is not among them.", fix))
     return found
 
 
-async def _store(runtime: Runtime) -> list[Finding]:
+async def _store(service: Service) -> list[Finding]:
     try:
-        async with runtime.database.transaction() as db:
+        async with service.database.transaction() as db:
             # Only a write shows that a file is read-only.
             db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]}")
-        spent = (await runtime.services.budget.today(PERSON)).by_all
+        spent = (await service.budget.today(USER)).by_all
     except Error as error:
         return [Finding.of("Store", error)]
-    place = at_home(runtime.database.path)
-    return [Finding("Store", "ok", place), _budget(spent, runtime.settings.daily_budget_usd)]
+    place = at_home(service.database.path)
+    return [Finding("Store", "ok", place), _budget(spent, service.settings.daily_budget_usd)]
 
 
 def _budget(spent: float, allowed: float | None) -> Finding:

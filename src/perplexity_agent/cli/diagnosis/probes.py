@@ -7,14 +7,13 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from perplexity_agent.cli.diagnosis.checkup import versions
-from perplexity_agent.core.calls import PERSON, Progress, Sink
+from perplexity_agent.core.calls import USER, Progress, Sink
 from perplexity_agent.core.errors import Error, RateLimited
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.counts import counted, dollars
-from perplexity_agent.core.text.jsontext import Json, member, string
+from perplexity_agent.core.text.jsontext import STRING, Json, closed_object, member, string
 from perplexity_agent.core.text.markdown import as_code
-from perplexity_agent.perplexity.requests import STRING, closed_object
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.client import AsyncClient
 
 _TOPIC = "How well do heat pumps work in cold weather?"
 _LONG_TASK = "Compare ten national field trials of heat pumps, reading the report of each."
@@ -56,31 +55,33 @@ class Report:
         )
 
 
-async def run_all(runtime: Runtime, sink: Sink) -> Report:
-    budget, clock = runtime.services.budget, runtime.services.clock
-    before, outcomes = await budget.today(PERSON), []
+async def run_all(client: AsyncClient, sink: Sink) -> Report:
+    budget, clock = client.service.budget, client.service.clock
+    before, outcomes = await budget.today(USER), []
     for name, probe in PROBES.items():
         sink(Progress(name))
         started = clock.monotonic()
         result: Literal["ok", "inconclusive", "FAILED"]
         try:
-            result, detail = "ok", await probe(runtime)
+            result, detail = "ok", await probe(client)
         except Error as error:
             result, detail = "inconclusive" if isinstance(error, Inconclusive) else "FAILED", error.message
-        outcomes.append(Outcome(name, result, clock.monotonic() - started, runtime.scrubber.text(detail)))
-    return Report(_target(runtime), outcomes, max((await budget.today(PERSON)).by_all - before.by_all, 0))
+        outcomes.append(
+            Outcome(name, result, clock.monotonic() - started, client.service.scrubber.text(detail))
+        )
+    return Report(_target(client), outcomes, max((await budget.today(USER)).by_all - before.by_all, 0))
 
 
-def _target(runtime: Runtime) -> str:
-    if runtime.simulated:
+def _target(client: AsyncClient) -> str:
+    if client.service.simulated:
         return "the simulator: these results are simulated"
-    usual = runtime.settings.base_url == Settings().base_url
+    usual = client.service.settings.base_url == Settings().base_url
     return "the Perplexity API" if usual else "a custom PERPLEXITY_BASE_URL"
 
 
-async def _call(runtime: Runtime, tool: str, **arguments: Any) -> Json:
+async def _call(client: AsyncClient, tool: str, **arguments: Any) -> Json:
     try:
-        return (await runtime.pipeline.call(tool, arguments, PERSON)).unwrap()
+        return (await client.call(tool, arguments)).to_json()
     except RateLimited as error:
         raise Inconclusive(error.message) from None
 
@@ -90,15 +91,15 @@ def _expect(holds: object, otherwise: str) -> None:
         raise Error(otherwise)
 
 
-async def _search(runtime: Runtime) -> str:
-    hits = (await _call(runtime, "perplexity_search", query=_TOPIC, max_results=3))["results"]
+async def _search(client: AsyncClient) -> str:
+    hits = (await _call(client, "perplexity_search", query=_TOPIC, max_results=3))["results"]
     _expect(0 < len(hits) <= 3, f"{len(hits)} results, where 1 to 3 were asked for")
     _expect(any(hit.get("snippet") for hit in hits), "no result has a snippet")
     return f"{counted(len(hits), 'result')}, with snippets"
 
 
-async def _answer(runtime: Runtime) -> str:
-    result = await _call(runtime, "sonar_ask", question=_TOPIC)
+async def _answer(client: AsyncClient) -> str:
+    result = await _call(client, "sonar_ask", question=_TOPIC)
     text = result["choices"][0]["message"]["content"]
     _expect("[?]" not in text, "a citation matches no search result")
     _expect("[1]" in text, "the answer cites nothing")
@@ -106,17 +107,17 @@ async def _answer(runtime: Runtime) -> str:
     return f"{result['model']} cited {len(result['citations'])} of its results, and the cost was reported"
 
 
-async def _stream(runtime: Runtime) -> str:
-    result = await _call(runtime, "responses_create", input=_TOPIC, stream=True)
+async def _stream(client: AsyncClient) -> str:
+    result = await _call(client, "responses_create", input=_TOPIC, stream=True)
     kinds = [event["type"] for event in result["events"]]
     for kind in ("response.created", "response.output_text.delta", "response.completed"):
         _expect(kind in kinds, f"no {kind} among {', '.join(dict.fromkeys(kinds)) or 'no events'}")
     return f"{len(kinds)} events, from created to completed"
 
 
-async def _structured(runtime: Runtime) -> str:
+async def _structured(client: AsyncClient) -> str:
     form = {"type": "json_schema", "json_schema": {"name": "reply", "schema": closed_object(answer=STRING)}}
-    result = await _call(runtime, "responses_create", input=_TOPIC, response_format=form)
+    result = await _call(client, "responses_create", input=_TOPIC, response_format=form)
     try:
         reply = json.loads(result["output_text"])
     except ValueError:
@@ -125,33 +126,33 @@ async def _structured(runtime: Runtime) -> str:
     return "the reply follows the schema"
 
 
-async def _background(runtime: Runtime) -> str:
-    queued = await _call(runtime, "responses_create", input=_TOPIC, background=True)
+async def _background(client: AsyncClient) -> str:
+    queued = await _call(client, "responses_create", input=_TOPIC, background=True)
     _expect("job_id" in queued, f"the run was {queued.get('status')} at once, not queued")
-    result = await _call(runtime, "job_wait", job_id=queued["job_id"])
+    result = await _call(client, "job_wait", job_id=queued["job_id"])
     _expect(result.get("status") == "completed", f"the run ended as {result.get('status')}")
     return f"{queued.get('status')}, then completed"
 
 
-async def _cancel(runtime: Runtime) -> str:
+async def _cancel(client: AsyncClient) -> str:
     queued = await _call(
-        runtime, "responses_create", input=_LONG_TASK, effort="low", max_output_tokens=2000, background=True
+        client, "responses_create", input=_LONG_TASK, effort="low", max_output_tokens=2000, background=True
     )
     _expect("job_id" in queued, f"the run was {queued.get('status')} at once, not queued")
-    await _call(runtime, "job_cancel", job_id=queued["job_id"])
+    await _call(client, "job_cancel", job_id=queued["job_id"])
     for _ in range(20):  # Cancelling is asynchronous.
-        if (run := await runtime.services.client.retrieve(queued["id"])).finished:
+        if (run := await client.service.api.retrieve(queued["id"])).finished:
             break
-        await runtime.services.clock.sleep(1)
+        await client.service.clock.sleep(1)
     if run.status in ("completed", "incomplete"):
         raise Inconclusive("the run finished before it could be cancelled")
     _expect(run.status == "cancelled", f"the run is {run.status}, not cancelled")
     return "the run is cancelled upstream"
 
 
-async def _synthesis(runtime: Runtime) -> str:
-    model = runtime.settings.synthesis_model
-    result = await _call(runtime, "deep_research", question=_TOPIC, num_subquestions=1)
+async def _synthesis(client: AsyncClient) -> str:
+    model = client.service.settings.synthesis_model
+    result = await _call(client, "deep_research", question=_TOPIC, num_subquestions=1)
     for warning in result.get("warnings", ()):
         _expect(model not in warning, warning)
     claims = result["report"]["claims"]
@@ -160,7 +161,7 @@ async def _synthesis(runtime: Runtime) -> str:
     return f"{model} wrote {len(claims)} claims, {quoted} with a quote from the source"
 
 
-PROBES: dict[str, Callable[[Runtime], Awaitable[str]]] = {
+PROBES: dict[str, Callable[[AsyncClient], Awaitable[str]]] = {
     "search": _search,
     "answer": _answer,
     "stream": _stream,

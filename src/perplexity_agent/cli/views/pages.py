@@ -2,18 +2,18 @@
 
 from perplexity_agent.cli.views.notes import warn
 from perplexity_agent.cli.views.screen import Screen
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.results.pages import Pages
 
 
-def show(screen: Screen, result: Json) -> None:
-    for page in result["contents"]:
+def show(screen: Screen, pages: Pages) -> None:
+    for page in pages.contents:
         screen.gap()
-        if page.get("title") and page["title"] not in page["text"].partition("\n")[0]:
-            screen.line((page["title"], "heading"))
-        screen.line((page["final_url"], "accent"), wrap=False)
+        if page.title and page.title not in page.text.partition("\n")[0]:
+            screen.line((page.title, "heading"))
+        screen.line((page.final_url, "accent"), wrap=False)
         screen.gap()
-        screen.markdown(page["text"])
-        for warning in page.get("warnings", ()):
-            warn(f"{page['url']}: {warning}")
-    for error in result["errors"]:
-        warn(f"{error['url']} could not be read. {error['message']}")
+        screen.markdown(page.text)
+        for warning in page.warnings:
+            warn(f"{page.url}: {warning}")
+    for error in pages.errors:
+        warn(f"{error.url} could not be read. {error.message}")

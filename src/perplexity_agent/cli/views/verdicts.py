@@ -4,16 +4,11 @@ from collections.abc import Iterable
 
 from perplexity_agent.cli.views.notes import BAD
 from perplexity_agent.cli.views.screen import Part, Screen
+from perplexity_agent.core.results.verification import Tally, Verification
 from perplexity_agent.core.text.counts import counted
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.render.report import MARKS
 
-_LOOKS = {
-    "likely": ("✓", "good"),
-    "unclear": ("?", "doubt"),
-    "unlikely": ("✗", "bad"),
-    "flagged": ("✗", "bad"),
-    "unreachable": ("–", "quiet"),
-}
+_STYLES = {"likely": "good", "unclear": "doubt", "unlikely": "bad", "flagged": "bad", "unreachable": "quiet"}
 
 
 def column(verdicts: Iterable[str]) -> str:
@@ -22,57 +17,56 @@ def column(verdicts: Iterable[str]) -> str:
 
 
 def badge(verdict: str, margin: str) -> tuple[str, str]:
-    mark, style = _LOOKS[verdict]
-    return f"{mark} {verdict}".ljust(len(margin)), style
+    return f"{MARKS[verdict]} {verdict}".ljust(len(margin)), _STYLES[verdict]
 
 
 def show_quote(screen: Screen, quote: str, margin: str) -> None:
     screen.line((f"“{quote}”", "quote"), lead=margin)
 
 
-def show(screen: Screen, result: Json) -> None:
-    if not result["results"]:
+def show(screen: Screen, result: Verification) -> None:
+    if not result.results:
         screen.line(
-            f"{result['file']} has no links to check. A sentence needs a link, a footnote, a URL, "
+            f"{result.file} has no links to check. A sentence needs a link, a footnote, a URL, "
             "or a [1] with a numbered list of sources."
         )
         return
-    read = [each for each in result["results"] if each["support"] != "unreachable"]
-    margin = column(each["support"] for each in read)
+    read = [each for each in result.results if each.support != "unreachable"]
+    margin = column(each.support for each in read)
     for each in read:
         screen.gap()
-        screen.line((f"Line {each['line']}: ", "heading"), each["claim"], lead=badge(each["support"], margin))
-        for evidence in each["evidence"][:1]:
-            show_quote(screen, evidence["quote"], margin)
-        for reason in each["reasons"] if each["support"] != "likely" else ():
-            screen.line((reason, _LOOKS[each["support"]][1]), lead=margin)
-        for url in [evidence["url"] for evidence in each["evidence"][:1]] or each["urls"]:
+        screen.line((f"Line {each.line}: ", "heading"), each.claim, lead=badge(each.support, margin))
+        for evidence in each.evidence[:1]:
+            show_quote(screen, evidence.quote, margin)
+        for reason in each.reasons if each.support != "likely" else ():
+            screen.line((reason, _STYLES[each.support]), lead=margin)
+        for url in [evidence.url for evidence in each.evidence[:1] if evidence.url] or each.urls or ():
             screen.line((url, "accent"), lead=margin, wrap=False)
     _show_unread(screen, result)
     screen.gap()
-    screen.line((counted(len(result["results"]), "sentence"), "heading"), *_tally(result["summary"]))
+    screen.line((counted(len(result.results), "sentence"), "heading"), *_tally(result.summary))
     screen.line(("A verdict tells what the cited page states, not what is true.", "quiet"))
 
 
-def _show_unread(screen: Screen, result: Json) -> None:
-    if unread := [each for each in result["results"] if each["support"] == "unreachable"]:
+def _show_unread(screen: Screen, result: Verification) -> None:
+    if unread := [each for each in result.results if each.support == "unreachable"]:
         screen.heading("Not checked, since no source could be read")
     for each in unread:
         screen.line(
-            (f"Line {each['line']}: ", "heading"),
-            each["claim"],
+            (f"Line {each.line}: ", "heading"),
+            each.claim,
             lead=badge("unreachable", column(["unreachable"])),
         )
-    if result["dead_links"]:
+    if result.dead_links:
         screen.heading("Dead links")
-    for link in result["dead_links"]:
-        where = f"  line{'s' * (len(link['lines']) > 1)} {', '.join(map(str, link['lines']))}"
-        screen.line((link["url"], "accent"), (where, "quiet"), lead=BAD, wrap=False)
-        screen.line(link["message"], lead="  ")
+    for link in result.dead_links or ():
+        where = f"  line{'s' if len(link.lines) > 1 else ''} {', '.join(map(str, link.lines))}"
+        screen.line((link.url, "accent"), (where, "quiet"), lead=BAD, wrap=False)
+        screen.line(link.message, lead="  ")
 
 
-def _tally(summary: Json) -> Iterable[Part]:
-    for verdict, (_, style) in _LOOKS.items():
-        if summary.get(verdict):
+def _tally(summary: Tally) -> Iterable[Part]:
+    for verdict, count in summary:
+        if count and verdict in _STYLES:
             yield " · "
-            yield f"{summary[verdict]} {verdict}", style
+            yield f"{count} {verdict}", _STYLES[verdict]

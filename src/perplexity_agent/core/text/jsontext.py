@@ -63,3 +63,17 @@ def member(value: Any, *path: str) -> Any:
 def string(value: Any, *path: str) -> str:
     found = member(value, *path)
     return found if isinstance(found, str) else ""
+
+
+def closed_object(**properties: Json) -> Json:
+    """A schema in the form that structured output is known to accept: all required, nothing else allowed."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+STRING: Json = {"type": "string"}
+STRINGS: Json = {"type": "array", "items": STRING}

@@ -1,12 +1,29 @@
-"""Writes Markdown in which other people's words stay words."""
+"""Finds Markdown's code blocks, and writes Markdown in which other people's words stay words."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from perplexity_agent.core.text.urls import is_web
 
+_MARK = r"(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)"
+_FENCE = re.compile(rf"^[^\S\n]*+{_MARK}", re.MULTILINE)
+_NESTED_FENCE = re.compile(rf"^[ \t>]*+(?:[-*+] +|\d{{1,3}}\. +)?{_MARK}", re.MULTILINE)
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|~$#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_MARKUP = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[-+=]))")
+
+
+def code_blocks(text: str, *, nested: bool = False) -> Iterator[tuple[int, int]]:
+    """The spans of fenced code, fences included. With `nested`, a fence may follow `>` or a bullet."""
+    fences, start, opened = _NESTED_FENCE if nested else _FENCE, 0, ""
+    for fence in fences.finditer(text):
+        if not opened:
+            start, opened = fence.start(1), fence[1]
+        elif fence[1].startswith(opened) and not fence[2].strip():
+            yield start, fence.end(1)
+            opened = ""
+    if opened:
+        yield start, len(text.rstrip())
 
 
 def escape(text: str) -> str:

@@ -1,11 +1,14 @@
 """Cuts long Markdown into parts that each make sense alone."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 
+from perplexity_agent.core.text.markdown import code_blocks
 from perplexity_agent.core.text.passages import cut
+from perplexity_agent.core.text.sentences import is_code
 
-_FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
+_BLANK_LINES = re.compile(r"\n\s*\n")
 _TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\n")
 
 
@@ -25,18 +28,14 @@ def parts(text: str, limit: int) -> list[str]:
 
 
 def _blocks(text: str) -> Iterator[str]:
-    lines: list[str] = []
-    fence = ""
-    for line in text.split("\n"):
-        if fence or line.strip():
-            lines.append(line)
-            if mark := _FENCE.match(line.lstrip()):
-                fence = mark[0] if not fence else "" if mark[0].startswith(fence) else fence
-        elif lines:
-            yield "\n".join(lines)
-            lines = []
-    if lines:
-        yield "\n".join(lines)
+    """What lies between blank lines, other than those in code."""
+    code, start = list(code_blocks(text)), 0
+    for gap in _BLANK_LINES.finditer(text := text.rstrip() + "\n\n"):
+        at = bisect_right(code, (gap.start(), 0))
+        if not (at and gap.start() < code[at - 1][1]):
+            if (block := text[start : gap.start()].strip("\n")).strip():
+                yield block
+            start = gap.end()
 
 
 def _pieces(block: str, limit: int) -> list[str]:
@@ -44,8 +43,9 @@ def _pieces(block: str, limit: int) -> list[str]:
         return [block]
     head = tail = ""
     first, _, rest = block.partition("\n")
-    if (fence := _FENCE.match(first)) and len(first) < limit // 4:
-        head, tail, block = first + "\n", "\n" + fence[0], rest.removesuffix(fence[0]).rstrip()
+    if is_code(first) and len(first) < limit // 4:
+        fence = first.removesuffix(first.lstrip(first[0]))
+        head, tail, block = first + "\n", "\n" + fence, rest.removesuffix(fence).rstrip()
     elif (table := _TABLE_HEAD.match(block)) and table.end() < limit // 2:
         head, block = table[0], block[table.end() :]
     return [head + block[start:end] + tail for start, end in cut(block, (0, len(block)), limit)]

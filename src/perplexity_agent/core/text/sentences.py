@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from perplexity_agent.core.text.markdown import code_blocks
 from perplexity_agent.core.text.words import word_set
 
 Span = tuple[int, int]
 
 _LINE = re.compile(r"\S[^\n]*+")
-_FENCE = re.compile(r"`{3,}+(?=[^`\n]*+$)|~{3,}", re.MULTILINE)
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]|[a-z]\))\s")
 _ROW_OR_HEADING = re.compile(r"\||#{1,6}\s")
 _CLOSERS = r"[\"'”’»)\]*_」』）]{0,4}+"
@@ -51,7 +51,7 @@ def split(text: str) -> list[Span]:
 
 
 def is_code(sentence: str) -> bool:
-    return _FENCE.match(sentence) is not None
+    return sentence.startswith(("```", "~~~")) and next(code_blocks(sentence), (1, 1))[0] == 0
 
 
 def is_heading(sentence: str) -> bool:
@@ -61,17 +61,14 @@ def is_heading(sentence: str) -> bool:
 def _blocks(text: str) -> list[tuple[int, int, bool]]:
     """Each run of lines that belong together, and whether it must stay whole."""
     blocks: list[tuple[int, int, bool]] = []
-    fence = previous = ""
+    code, previous = dict(code_blocks(text)), ""
     for match in _LINE.finditer(text):
         line, start = match.group().rstrip(), match.start()
         end = start + len(line)
-        if fence:
-            blocks[-1] = (blocks[-1][0], end, True)
-            if line.startswith(fence) and not line.strip(fence[0]):
-                fence = ""
-        elif opening := _FENCE.match(line):
-            fence = opening.group()
-            blocks.append((start, end, True))
+        if blocks and start < blocks[-1][1]:
+            pass  # It is inside a code block.
+        elif start in code:
+            blocks.append((start, code[start], True))
         elif _ROW_OR_HEADING.match(line):
             blocks.append((start, end, True))
         elif _wraps(previous, line) and not blocks[-1][2] and text.count("\n", blocks[-1][1], start) == 1:

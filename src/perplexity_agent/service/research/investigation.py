@@ -1,24 +1,27 @@
 """One piece of research, round by round. Each search and each draft is a saved step of its job."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from perplexity_agent.core.calls import FLAGS
 from perplexity_agent.core.errors import Error
+from perplexity_agent.core.results import Flag, SecurityFlags
+from perplexity_agent.core.results.research import Findings, Gathered, Validation
 from perplexity_agent.core.text.clean import clean
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.passages import select
-from perplexity_agent.jobs.buyer import Buyer
-from perplexity_agent.jobs.structured import FALLBACK_MODEL, Writer
+from perplexity_agent.jobs.buyer import FALLBACK_MODEL, Buyer
+from perplexity_agent.jobs.structured import Writer
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters, SearchRequest
-from perplexity_agent.perplexity.responses import SearchResults
+from perplexity_agent.perplexity.responses import SearchReply
 from perplexity_agent.service.judge import Case, judge
 from perplexity_agent.service.research import angles, validation, writing
 from perplexity_agent.service.research.sources import Library
+from perplexity_agent.service.safety import make_safe
+from perplexity_agent.store.offloads import Offloads
 from perplexity_agent.web.reader import Reader, flags_of
 
 _MODELS = {"sonar": FALLBACK_MODEL, "sonar-pro": None}
@@ -48,7 +51,7 @@ class _Edition:
 
     draft: writing.Draft
     claims: list[validation.Checked]
-    summary: Json
+    summary: Validation
     warnings: list[str]
 
     @property
@@ -57,21 +60,18 @@ class _Edition:
 
 
 class Investigation:
-    def __init__(
-        self, brief: Brief, buyer: Buyer, reader: Reader, keep: Callable[[Json], Awaitable[str]]
-    ) -> None:
-        """`keep` stores a value and returns its `retrieve` key."""
+    def __init__(self, brief: Brief, buyer: Buyer, reader: Reader, offloads: Offloads) -> None:
         self._brief = brief
         self._buyer = buyer
         self._job = buyer.job
         self._reader = reader
-        self._keep = keep
+        self._offloads = offloads
         self._writer = Writer(buyer, _MODELS.get(brief.model, brief.model))
         self._library = Library()
         self._searched: list[str] = []
-        self._flags: list[Json] = []
+        self._flags: list[Flag] = []
 
-    async def run(self) -> Json:
+    async def run(self) -> Findings:
         await self._search(await self._job.once("plan", self._affordable_plan))
         if not self._library:
             nothing = writing.Draft(answer=_NOTHING_FOUND, open_questions=[self._brief.question], claims=[])
@@ -143,12 +143,12 @@ class Investigation:
         """Search all at once. True if that brought any new text; an error only if every search failed."""
         done = 0
 
-        async def search(query: str) -> SearchResults | Error:
+        async def search(query: str) -> SearchReply | Error:
             nonlocal done
             request = SearchRequest(query, self._brief.max_results, filters=self._brief.filters)
             try:
                 found = await self._buyer.search(f"search {query}", request)
-                return SearchResults.parse(self._buyer.scrubber.json(found.to_json()))
+                return SearchReply.parse(self._buyer.scrubber.json(found.to_json()))
             except Error as error:
                 return error
             finally:
@@ -164,7 +164,7 @@ class Investigation:
             self._job.warn(f"{len(failures)} of {len(queries)} searches failed. {failures[0].message}")
         self._searched += queries
         added = [
-            self._library.add(query, found.hits)
+            self._library.add(query, found.results)
             for query, found in outcomes.items()
             if not isinstance(found, Error)
         ]
@@ -185,7 +185,7 @@ class Investigation:
                 if isinstance(page, Error)
                 else {
                     "text": await asyncio.to_thread(self._worth_keeping, page.text),
-                    "flags": flags_of(page),
+                    "flags": [flag.to_json() for flag in flags_of(page)],
                 }
                 for url, page in pages.items()
             }
@@ -193,7 +193,7 @@ class Investigation:
         pages = await self._job.once("pages", read)
         for source in best:
             page = pages.get(source.url, {})
-            self._flags += page.get("flags", [])
+            self._flags += map(Flag.from_json, page.get("flags", []))
             # A paywall or a script's placeholder says less than the snippet does.
             if len(page.get("text", "")) >= min(len(source.text), 500) and page.get("text"):
                 source.page = page["text"]
@@ -208,9 +208,8 @@ class Investigation:
 
     async def _write(self, number: int, earlier: _Edition | None) -> _Edition:
         question, library = self._brief.question, self._library
-        self._job.report(
-            f"writing the report from {counted(len(library), 'source')}" + f", round {number}" * (number > 1)
-        )
+        later = f", round {number}" if earlier else ""
+        self._job.report(f"writing the report from {counted(len(library), 'source')}{later}")
         data = present(
             question=question,
             subquestions=self._searched,
@@ -236,29 +235,29 @@ class Investigation:
     async def _with_sources(self, error: Error) -> Error:
         """The searches are paid for, so the error says where their results are."""
         with self._job.despite_storage():
-            key = await self._keep(self._gathered())
+            gathered = await make_safe(self._gathered(), self._buyer.scrubber)
+            key = await self._offloads.put(self._job.caller.owner, gathered)
             message = f"{error.message} The sources are kept: call retrieve with the key {key}."
             return type(error)(message, **error.details, retrieve_key=key)
         return error
 
-    def _gathered(self) -> Json:
-        return {
-            "security_flags": {FLAGS: self._flags},
-            "question": self._brief.question,
-            "subquestions": self._searched,
-            "sources": [source.to_json() for source in self._library.ranked()],
-        }
+    def _gathered(self) -> Gathered:
+        return Gathered(
+            security_flags=SecurityFlags(possible_prompt_injection_patterns=self._flags),
+            question=self._brief.question,
+            subquestions=self._searched,
+            sources=[source.as_source() for source in self._library.ranked()],
+        )
 
-    def _result(self, edition: _Edition, rounds: int) -> Json:
-        report = edition.draft.model_dump(exclude={"claims"})
-        return {
-            "warnings": edition.warnings,
-            **self._gathered(),
-            "report": {**report, "claims": [claim.to_json() for claim in edition.claims]},
-            "validation_report": edition.summary,
-            "rounds": rounds,
-            "usage": self._buyer.usage.as_chat(),
-        }
+    def _result(self, edition: _Edition, rounds: int) -> Findings:
+        return Findings(
+            **vars(self._gathered().warned(edition.warnings)),
+            **edition.draft.model_dump(exclude={"claims"}),
+            claims=[claim.as_result() for claim in edition.claims],
+            validation_report=edition.summary,
+            rounds=rounds,
+            usage=self._buyer.usage,
+        )
 
 
 def _gist(query: str) -> str:

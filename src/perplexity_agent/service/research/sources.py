@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from perplexity_agent.claims import Source
+from perplexity_agent.core import results
 from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.core.text.urls import canonical
@@ -29,10 +30,10 @@ class Gathered:
     def text(self) -> str:
         return self.page or "\n\n".join(self.snippets)
 
-    def to_json(self) -> Json:
+    def as_source(self) -> results.Source:
         snippet = "\n\n".join(self.snippets)
-        return present(
-            title=self.title, url=self.url, snippet=snippet, date=self.date, read=bool(self.page) or None
+        return results.Source(
+            title=self.title, url=self.url, snippet=snippet, date=self.date, read=bool(self.page)
         )
 
     def passages(self, limit: int) -> str:

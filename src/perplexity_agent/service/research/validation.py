@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from perplexity_agent.claims import Source, Verdict, check_cited, check_claim, unstated_figures
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.results.research import FlaggedClaim, ReportClaim, Validation
+from perplexity_agent.core.results.verification import Evidence
 from perplexity_agent.core.text.urls import canonical, find_urls
-from perplexity_agent.service.checking import evidence_of
 from perplexity_agent.service.research.writing import Draft, DraftClaim
 
 
@@ -27,15 +27,15 @@ class Checked:
             if verdict.support == "unlikely":
                 self.flags["not_supported"] = "; ".join(verdict.reasons)
 
-    def to_json(self) -> Json:
+    def as_result(self) -> ReportClaim:
         lowered = self.flags and self.draft.confidence != "uncertain"
-        return {
-            "claim": self.draft.claim,
-            "supporting_urls": self.urls,
-            "confidence": "low" if lowered else self.draft.confidence,
-            "support": self.verdict.support,
-            "evidence": evidence_of(self.verdict)[:2],
-        }
+        return ReportClaim(
+            claim=self.draft.claim,
+            supporting_urls=self.urls,
+            confidence="low" if lowered else self.draft.confidence,
+            support=self.verdict.support,
+            evidence=[Evidence(**vars(quote)) for quote in self.verdict.evidence[:2]],
+        )
 
 
 def check(claim: DraftClaim, retrieved: Mapping[str, Source], question: str) -> Checked:
@@ -55,9 +55,9 @@ def check(claim: DraftClaim, retrieved: Mapping[str, Source], question: str) -> 
 
 def summarize(
     draft: Draft, claims: Sequence[Checked], retrieved: Mapping[str, Source], question: str
-) -> Json:
+) -> Validation:
     flagged = [
-        {"claim": claim.draft.claim, "reason": reason, "detail": detail}
+        FlaggedClaim(claim=claim.draft.claim, reason=reason, detail=detail)
         for claim in claims
         for reason, detail in claim.flags.items()
     ]
@@ -70,23 +70,21 @@ def summarize(
     ]
     for url in dict.fromkeys(url for text in prose for url in find_urls(text) if canonical(url) not in known):
         flagged.append(
-            {"claim": url, "reason": "unknown_url", "detail": f"the report links {url}, never retrieved"}
+            FlaggedClaim(claim=url, reason="unknown_url", detail=f"the report links {url}, never retrieved")
         )
-    return {
-        "total_claims": len(claims),
-        "all_claims_supported": all(
-            claim.sources and claim.flags.keys() <= {"unknown_url"} for claim in claims
-        ),
-        "all_urls_known": all(flag["reason"] != "unknown_url" for flag in flagged),
-        "passed": bool(claims) and not flagged,
-        "flagged": flagged,
-    }
+    return Validation(
+        total_claims=len(claims),
+        all_claims_supported=all(claim.sources and claim.flags.keys() <= {"unknown_url"} for claim in claims),
+        all_urls_known=all(flag.reason != "unknown_url" for flag in flagged),
+        passed=bool(claims) and not flagged,
+        flagged=flagged,
+    )
 
 
 def prose_warnings(draft: Draft, retrieved: Mapping[str, Source], question: str) -> list[str]:
     """The prose may not say what the claims may not."""
     prose = "\n\n".join([draft.answer, *draft.key_findings])
     figures = unstated_figures(prose, list(retrieved.values()), context=question)
-    return [
-        f"The answer or its key findings give figures that no source states: {', '.join(figures)}."
-    ] * bool(figures)
+    if not figures:
+        return []
+    return [f"The answer or its key findings give figures that no source states: {', '.join(figures)}."]

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from perplexity_agent.core.errors import UpstreamError
-from perplexity_agent.core.text.jsontext import Json, member
+from perplexity_agent.core.text.jsontext import STRING, STRINGS, Json, closed_object, member
 from perplexity_agent.jobs.structured import Task, Writer
-from perplexity_agent.perplexity.requests import STRING, STRINGS, closed_object
 
 _CONFIDENCES = ("high", "medium", "low", "uncertain")
 _PLAN = Task(

@@ -57,4 +57,6 @@ def _alert(
 
 def _marked(sign: str, sentences: list[str]) -> list[str]:
     more = len(sentences) - _SHOWN_LINES
-    return [f"{sign} {each}" for each in sentences[:_SHOWN_LINES]] + [f"  … and {more:,} more"] * (more > 0)
+    return [f"{sign} {each}" for each in sentences[:_SHOWN_LINES]] + (
+        [f"  … and {more:,} more"] if more > 0 else []
+    )

@@ -34,7 +34,7 @@ async def chat(turn: Turn, question: str) -> None:
     warnings = []
     if context.needs_web(question, passages):
         try:
-            found = await turn.errands.search(query)
+            found = await turn.calls.search(query)
             passages += found.results
             warnings = [
                 _suspect(url) for url in dict.fromkeys(flag.get("url") for flag in found.flags) if url
@@ -83,9 +83,9 @@ async def _reply(
     turn: Turn, prompt: Prompt, data: Json, sources: Sequence[Source], warnings: Sequence[str] = ()
 ) -> None:
     turn.sources = sources
-    written = await turn.errands.write(prompt, {**data, "untrusted_sources": context.as_data(sources)})
+    written = await turn.calls.write(prompt, {**data, "untrusted_sources": context.as_data(sources)})
     # The numbers stay as they were streamed, so that a search's answer and its results agree.
-    hits = [Hit(str(number), id=number) for number in range(1, len(sources) + 1)]
+    hits = [Hit(url=str(number), id=number) for number in range(1, len(sources) + 1)]
     cited = renumber(written.text, hits)
     warnings = [*warnings, *written.warnings]
     if cited.unmatched:

@@ -10,7 +10,7 @@ from perplexity_agent.core.text.passages import best_passage
 from perplexity_agent.core.text.words import terms
 from perplexity_agent.store.spaces import Body, Source
 from perplexity_agent.tui.spaces import assistant
-from perplexity_agent.tui.spaces.errands import web_address
+from perplexity_agent.tui.spaces.calls import web_address
 from perplexity_agent.tui.spaces.prose import link, without_citations, without_links
 from perplexity_agent.tui.spaces.turn import Turn, UsageError
 
@@ -20,7 +20,7 @@ _DECORATION = re.compile(r"^ *(?:#+|[-*>]) |\*\*", re.MULTILINE)
 
 
 async def search(turn: Turn, query: str) -> None:
-    found = await turn.errands.search(query)
+    found = await turn.calls.search(query)
     if not found.results:
         await turn.say("The search found nothing. Try fewer or other words.")
         return
@@ -75,7 +75,7 @@ async def recall(turn: Turn, words: str) -> None:
 
 
 async def _fetch(turn: Turn, url: str) -> None:
-    page, body = await turn.errands.fetch(web_address(url))
+    page, body = await turn.calls.fetch(web_address(url))
     await turn.put_tab("page", page.url, page.title, body)
 
 

@@ -102,7 +102,7 @@ def complete(start: str, workspace: Workspace) -> str | None:
     if not start.startswith("/"):
         return None
     candidates = [
-        *(name + " " * (command.usage != name) for name, command in COMMANDS.items()),
+        *(name if command.usage == name else f"{name} " for name, command in COMMANDS.items()),
         "/task search ",
         "/task fetch ",
         *(f"/space {space.name}" for space in workspace.spaces),

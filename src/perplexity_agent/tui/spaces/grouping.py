@@ -21,7 +21,7 @@ async def group(turn: Turn, _: str) -> None:
         {"id": number, "title": tab.title, "text": (await turn.records.tabs.body(tab)).text[:_OPENING_CHARS]}
         for number, tab in enumerate(tabs, 1)
     ]
-    proposed = (await turn.errands.write(prompts.GROUPS, {"untrusted_tabs": listed})).listed("groups")
+    proposed = (await turn.calls.write(prompts.GROUPS, {"untrusted_tabs": listed})).listed("groups")
     names = assign(len(tabs), proposed)
     await turn.records.tabs.regroup({tab.id: name for tab, name in zip(tabs, names, strict=True)})
     lines = [f"- **{escape(name)}**: {counted(count, 'tab')}" for name, count in Counter(names).items()]

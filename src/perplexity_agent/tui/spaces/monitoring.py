@@ -2,10 +2,9 @@
 
 from perplexity_agent.core.text.counts import dollars
 from perplexity_agent.core.text.markdown import escape
-from perplexity_agent.perplexity import prices
-from perplexity_agent.perplexity.requests import SearchRequest
+from perplexity_agent.service.operations.search import SEARCH_USD
 from perplexity_agent.store.monitors import Kind, Monitor
-from perplexity_agent.tui.spaces.errands import web_address
+from perplexity_agent.tui.spaces.calls import web_address
 from perplexity_agent.tui.spaces.prose import duration
 from perplexity_agent.tui.spaces.turn import Turn, UsageError
 
@@ -35,7 +34,7 @@ async def add(turn: Turn, arguments: str) -> None:
     target = web_address(words[2]) if kind == "fetch" else words[2]
     monitor = await turn.records.monitors.put(turn.space.id, kind, target, seconds)
     text = f"{_name(monitor)}. It costs {_cost(monitor)}."
-    budget = turn.workspace.runtime.settings.daily_budget_usd
+    budget = turn.workspace.client.service.settings.daily_budget_usd
     if (
         budget is not None
         and sum(map(daily_cost, await turn.records.monitors.all())) > budget
@@ -49,7 +48,7 @@ async def add(turn: Turn, arguments: str) -> None:
 
 
 async def list_all(turn: Turn, _: str) -> None:
-    now = turn.workspace.runtime.services.clock.now()
+    now = turn.workspace.client.service.clock.now()
     entries = [
         f"{_name(monitor)}, for {_cost(monitor)}\nNext in {duration(monitor.due_at - now)}; "
         f"{_STATES[monitor.state]} {escape(monitor.problem)}"
@@ -67,7 +66,7 @@ async def remove(turn: Turn, which: str) -> None:
 
 
 def daily_cost(monitor: Monitor) -> float:
-    each = prices.of_search(SearchRequest(monitor.target)) if monitor.kind == "search" else 0
+    each = SEARCH_USD if monitor.kind == "search" else 0
     return each * _DAY_S / monitor.interval_s
 
 

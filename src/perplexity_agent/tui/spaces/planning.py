@@ -14,7 +14,7 @@ _STEP_CHARS = 300
 
 
 async def plan(turn: Turn, goal: str) -> None:
-    proposed = (await turn.errands.write(prompts.PLAN, {"goal": goal})).listed("steps")
+    proposed = (await turn.calls.write(prompts.PLAN, {"goal": goal})).listed("steps")
     steps = [
         {name: shorten(string(step, name), _STEP_CHARS) for name in ("search", "purpose")}
         for step in proposed[:_MOST_STEPS]
@@ -50,7 +50,8 @@ async def step(turn: Turn, which: str) -> None:
 
 def _body(steps: list[Json]) -> Body:
     entries = (
-        f"{number}. **{'✓ ' * ('done' in each)}{escape(each['search'])}**\n   {escape(each['purpose'])}"
+        f"{number}. **{'✓ ' if 'done' in each else ''}{escape(each['search'])}**\n"
+        f"   {escape(each['purpose'])}"
         for number, each in enumerate(steps, 1)
     )
     return Body("\n\n".join(entries), state={"steps": steps})

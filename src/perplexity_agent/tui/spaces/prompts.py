@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.perplexity.requests import STRING, closed_object
+from perplexity_agent.core.text.jsontext import STRING, Json, closed_object
 
 
 @dataclass(frozen=True)

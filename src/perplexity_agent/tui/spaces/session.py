@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Self
 
-from perplexity_agent.core.errors import Error, InvalidArguments, StorageError, unexpected
+from perplexity_agent.core.errors import Error, InvalidArguments, StorageError, as_error
 from perplexity_agent.core.text.clean import clean
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.service.client import AsyncClient
 from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui.spaces import browsing, commands
 from perplexity_agent.tui.spaces.turn import Turn
@@ -21,18 +21,18 @@ _UNRECORDED = ("/help", "/quit")
 class Session:
     """An async context manager. Entering it opens the store and returns to the Space that was used last."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.workspace = Workspace(runtime)
+    def __init__(self, client: AsyncClient) -> None:
+        self.workspace = Workspace(client)
         self.turns: dict[asyncio.Task[None], Turn] = {}
         """The work that is running, oldest first."""
         self.on_alert: Callable[[Message], None] = lambda _: None
         self.on_unsaved: Callable[[str], None] = lambda _: None
         """Told of a failure that could not be put into the history."""
-        self._runtime = runtime
+        self._client = client
 
     async def __aenter__(self) -> Self:
         await self.workspace.enter()
-        self._watching = asyncio.create_task(Watcher(self._runtime).run(self._on_tick))
+        self._watching = asyncio.create_task(Watcher(self._client).run(self._on_tick))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -76,10 +76,10 @@ class Session:
             await self._report(turn, None)
             raise
         except Exception as error:
-            await self._report(turn, error if isinstance(error, Error) else unexpected(error))
+            await self._report(turn, as_error(error))
 
     async def _carry_out(self, turn: Turn, line: str) -> None:
-        safe = self._runtime.scrubber.text(line)
+        safe = self._client.service.scrubber.text(line)
         if line not in _UNRECORDED:
             self.workspace.typed.append(safe)
             await turn.say(safe, "command" if line.startswith("/") else "user")

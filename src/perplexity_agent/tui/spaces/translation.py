@@ -32,9 +32,7 @@ async def translate(turn: Turn, language: str) -> None:
             await turn.workspace.show(earlier)
     for number, piece in enumerate(pieces[done:], done + 1):
         turn.stage = f"part {number} of {len(pieces)}"
-        written = await turn.errands.write(
-            prompts.TRANSLATION, {"language": language, "untrusted_text": piece}
-        )
+        written = await turn.calls.write(prompts.TRANSLATION, {"language": language, "untrusted_text": piece})
         if not written.complete:
             raise UpstreamError(f"The model cut {turn.stage} short. Repeat the command to go on from there.")
         text = f"{text}\n\n{written.text}".lstrip()

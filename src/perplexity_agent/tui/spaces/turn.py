@@ -7,7 +7,7 @@ from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.store.spaces import Body, Kind, Message, Role, Source, Tab
-from perplexity_agent.tui.spaces.errands import Errands
+from perplexity_agent.tui.spaces.calls import Calls
 from perplexity_agent.tui.spaces.workspace import Signal, Workspace
 
 
@@ -19,7 +19,7 @@ class Turn:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.records = workspace.records
-        self.errands = Errands(workspace.runtime, self._hear)
+        self.calls = Calls(workspace.client, self._hear)
         self.space = workspace.space
         self.tab = workspace.tab
         self.progress = ""

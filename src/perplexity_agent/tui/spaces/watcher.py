@@ -9,13 +9,13 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from perplexity_agent.core.errors import BudgetExceeded, Error, StorageError, TimedOut, unexpected
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.core.errors import BudgetExceeded, Error, StorageError, TimedOut, as_error
+from perplexity_agent.service.client import AsyncClient
 from perplexity_agent.store.monitors import Monitor
 from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui.spaces import alerts, changes
+from perplexity_agent.tui.spaces.calls import Calls
 from perplexity_agent.tui.spaces.changes import Change
-from perplexity_agent.tui.spaces.errands import Errands
 from perplexity_agent.tui.spaces.records import Records
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,10 @@ _BUDGET_RETRY_S = 300  # Being refused is free, and the budget may be raised bef
 
 
 class Watcher:
-    def __init__(self, runtime: Runtime) -> None:
-        self._records = Records(runtime)
-        self._errands = Errands(runtime)
-        self._clock = runtime.services.clock
+    def __init__(self, client: AsyncClient) -> None:
+        self._records = Records(client)
+        self._calls = Calls(client)
+        self._clock = client.service.clock
 
     async def run(self, on_tick: Callable[[list[Message]], Awaitable[None]]) -> None:
         """Watch until cancelled. `on_tick` is called each second, with any new alerts."""
@@ -83,7 +83,7 @@ class Watcher:
         except TimeoutError:
             checked = self._after_failure(monitor, TimedOut(f"The check took over {_CHECK_S} s."))
         except Exception as error:
-            checked = self._after_failure(monitor, error if isinstance(error, Error) else unexpected(error))
+            checked = self._after_failure(monitor, as_error(error))
         else:
             checked = replace(
                 monitor,
@@ -102,14 +102,14 @@ class Watcher:
 
     async def _compare(self, monitor: Monitor, before: list[str]) -> Change:
         if monitor.kind == "search":
-            return changes.in_results(before, (await self._errands.search(monitor.target)).results)
-        _, body = await self._errands.fetch(monitor.target)
+            return changes.in_results(before, (await self._calls.search(monitor.target)).results)
+        _, body = await self._calls.fetch(monitor.target)
         return await asyncio.to_thread(changes.in_page, before, body.text)
 
     def _after_failure(self, monitor: Monitor, error: Error) -> Monitor:
         now = self._clock.now()
         if isinstance(error, BudgetExceeded):
-            wait = min(error.details["retry_after_s"], _BUDGET_RETRY_S)
+            wait = min(error.retry_after_s or _BUDGET_RETRY_S, _BUDGET_RETRY_S)
             return replace(monitor, state="paused", problem=error.message, due_at=now + wait)
         failures = monitor.failures + 1
         wait = max(min(monitor.interval_s << min(failures, 16), _LONGEST_BACKOFF_S), monitor.interval_s)

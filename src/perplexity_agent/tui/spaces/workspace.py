@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from enum import Enum, auto
 
-from perplexity_agent.core.calls import PERSON
-from perplexity_agent.service.runtime import Runtime
+from perplexity_agent.core.calls import USER
+from perplexity_agent.service.client import AsyncClient
 from perplexity_agent.store.monitors import Monitor
 from perplexity_agent.store.spaces import Body, Message, Source, Space, Tab
 from perplexity_agent.tui.spaces.records import Records
@@ -26,9 +26,9 @@ class Signal(Enum):
 
 
 class Workspace:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.records = Records(runtime)
+    def __init__(self, client: AsyncClient) -> None:
+        self.client = client
+        self.records = Records(client)
         self.signal: Callable[[Signal], None] = lambda _: None
         self.space = Space(0, "")
         self.spaces: list[Space] = []
@@ -76,7 +76,7 @@ class Workspace:
             self._last_message = last
             await self._load_messages()
         self.monitors = await records.monitors.of(self.space.id)
-        self.spent_usd = (await self.runtime.services.budget.today(PERSON)).by_all
+        self.spent_usd = (await self.client.service.budget.today(USER)).by_all
         self.signal(Signal.STATUS)
 
     async def show(self, tab: Tab | None) -> None:

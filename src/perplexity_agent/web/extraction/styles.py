@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-import tinycss2  # type: ignore[import-untyped]
+import tinycss2
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 Style = dict[str, str]

@@ -1,9 +1,10 @@
-"""Turns a question into an Agent request, and the run into a chat completion."""
+"""Turns a question into an Agent request, and the run into a cited answer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from perplexity_agent.core.errors import UpstreamError
+from perplexity_agent.core.results.answers import Answer
 from perplexity_agent.core.text.jsontext import Json, string
 from perplexity_agent.core.text.passages import best_passage
 from perplexity_agent.core.text.urls import on_domains
@@ -47,7 +48,7 @@ def route(model: str) -> str:
         raise ValueError(f"unknown model; use one of {known}, or provider/model") from None
 
 
-async def answer(buyer: Buyer, question: Question) -> Json:
+async def answer(buyer: Buyer, question: Question) -> Answer:
     run = await buyer.run("answer", _request(question))
     warn = buyer.job.warn
     if not run.text.strip():
@@ -71,25 +72,18 @@ async def answer(buyer: Buyer, question: Question) -> Json:
     texts = [hit.snippet for hit in sources]
     snippets = await sized(sum(map(len, texts)), lambda: list(map(best_passage, texts, citing)))
     created = run.body.get("created_at")
-    return {
-        "id": run.id,
-        "object": "chat.completion",
-        "created": created if isinstance(created, int) else int(buyer.clock.now()),
-        "model": string(run.body, "model") or question.model,
-        "choices": [
-            {
-                "index": 0,
-                "finish_reason": "length" if run.status == "incomplete" else "stop",
-                "message": {"role": "assistant", "content": cited.text},
-            }
-        ],
-        "citations": [hit.url for hit in sources],
-        "search_results": [
-            replace(hit, snippet=snippet, last_updated=None).to_json()
+    return Answer(
+        id=run.id,
+        created=created if isinstance(created, int) else int(buyer.clock.now()),
+        model=string(run.body, "model") or question.model,
+        text=cited.text,
+        finish_reason="length" if run.status == "incomplete" else "stop",
+        sources=[
+            hit.as_source(snippet=snippet, last_updated=None)
             for hit, snippet in zip(sources, snippets, strict=True)
         ],
-        "usage": buyer.usage.as_chat(),
-    }
+        usage=buyer.usage,
+    )
 
 
 def _request(question: Question) -> AgentRequest:

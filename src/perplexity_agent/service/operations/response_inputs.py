@@ -67,11 +67,11 @@ class _TextPart(Piece):
 
 class _ImagePart(Piece):
     image_url: Annotated[str, AfterValidator(_image)]
-    detail: str | None = Field(None, exclude=True)  # OpenAI's, which upstream would refuse.
+    detail: str | None = Field(default=None, exclude=True)  # OpenAI's, which upstream would refuse.
 
 
 class _FilePart(Piece):
-    filename: str | None = Field(None, max_length=255)
+    filename: str | None = Field(default=None, max_length=255)
     file_data: Annotated[str, AfterValidator(_attachment)] | None = None
     file_url: Annotated[str, AfterValidator(_https)] | None = None
 
@@ -93,8 +93,8 @@ _Part = Annotated[Json, BeforeValidator(lambda value: _one_of(_PART_KINDS, value
 class _Echoed(Piece):
     """Callers replay output items as they got them, so these two are accepted, and dropped."""
 
-    id: str | None = Field(None, exclude=True)
-    status: str | None = Field(None, exclude=True)
+    id: str | None = Field(default=None, exclude=True)
+    status: str | None = Field(default=None, exclude=True)
 
 
 class _PartsMessage(_Echoed):
@@ -111,14 +111,14 @@ class _FunctionCall(_Echoed):
     call_id: Text
     name: Annotated[str, AfterValidator(check_name)]
     arguments: Annotated[str, BeforeValidator(_output)]
-    thought_signature: str | None = Field(None, max_length=_MAX_TEXT_CHARS)
+    thought_signature: str | None = Field(default=None, max_length=_MAX_TEXT_CHARS)
 
 
 class _FunctionOutput(_Echoed):
     call_id: Text
     output: Annotated[str, BeforeValidator(_output)]
     name: Text | None = None
-    thought_signature: str | None = Field(None, max_length=_MAX_TEXT_CHARS)
+    thought_signature: str | None = Field(default=None, max_length=_MAX_TEXT_CHARS)
 
 
 def _item(value: Any) -> Json:
@@ -159,21 +159,21 @@ class _Location(Arguments):
     country: Country | None = None
     region: Text | None = None
     city: Text | None = None
-    latitude: float | None = Field(None, ge=-90, le=90)
-    longitude: float | None = Field(None, ge=-180, le=180)
+    latitude: float | None = Field(default=None, ge=-90, le=90)
+    longitude: float | None = Field(default=None, ge=-180, le=180)
 
 
 class _TokenLimits(Piece):
-    max_tokens: int | None = Field(None, ge=1, le=1_000_000)
-    max_tokens_per_page: int | None = Field(None, ge=1, le=1_000_000)
+    max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
+    max_tokens_per_page: int | None = Field(default=None, ge=1, le=1_000_000)
 
 
 class _WebSearch(_TokenLimits):
     search_type: Literal["web", "fast"] | None = None
-    max_results: int | None = Field(None, ge=1, le=50)
+    max_results: int | None = Field(default=None, ge=1, le=50)
     search_context_size: Literal["low", "medium", "high"] | None = None
     user_location: _Location | None = None
-    filters: DatedFilters | None = Field(None, exclude=True)
+    filters: DatedFilters | None = Field(default=None, exclude=True)
 
     def upstream(self) -> Json:
         return present(
@@ -182,7 +182,7 @@ class _WebSearch(_TokenLimits):
 
 
 class _FetchUrl(Piece):
-    max_urls: int | None = Field(None, ge=1, le=10)
+    max_urls: int | None = Field(default=None, ge=1, le=10)
 
 
 class _ImageFilters(Arguments):
@@ -192,7 +192,7 @@ class _ImageFilters(Arguments):
 
 
 class _ImageSearch(Piece):
-    max_results: int | None = Field(None, ge=1, le=50)
+    max_results: int | None = Field(default=None, ge=1, le=50)
     filters: _ImageFilters | None = None
 
 
@@ -200,15 +200,15 @@ class _Mcp(Piece):
     server_label: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")
     server_url: Annotated[str, AfterValidator(_https)]
     authorization: Text | None = None
-    headers: dict[Text, Text] | None = Field(None, max_length=32)
-    allowed_tools: list[Text] | None = Field(None, max_length=256)
+    headers: dict[Text, Text] | None = Field(default=None, max_length=32)
+    allowed_tools: list[Text] | None = Field(default=None, max_length=256)
     defer_loading: bool | None = None
     require_approval: Literal["always", "never"] | None = None
 
 
 class _Function(Piece):
     name: Annotated[str, AfterValidator(check_name)]
-    description: str | None = Field(None, max_length=16_384)
+    description: str | None = Field(default=None, max_length=16_384)
     parameters: Json | None = None
     strict: bool | None = None
 

@@ -5,14 +5,22 @@ import math
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from perplexity_agent.core.calls import Caller, Progress, Sink
-from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import Error, NotFound, StorageError
+from perplexity_agent.core.results import Result, Running
+from perplexity_agent.core.results.accounts import Cancellation, JobSummary
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.jobs.driver import Driver, cancelled
+from perplexity_agent.jobs.budget import Budget
+from perplexity_agent.jobs.buyer import Buyer
+from perplexity_agent.jobs.driver import Driver, Work, cancelled
 from perplexity_agent.jobs.job import CALL, EARLY_REPLY, OUTCOME, Job
+from perplexity_agent.perplexity.client import Api
+from perplexity_agent.store.database import Database
 from perplexity_agent.store.jobs import JobRecord, JobTable
+from perplexity_agent.store.responses import Responses
 
 _POLL_S = 0.1
 _CANCEL_WAIT_S = 15
@@ -24,16 +32,31 @@ class Order:
     arguments: Json
     fingerprint: str
     label: str
+    activity: str
+    """Its first progress message."""
     quick: bool
     """Its job is stored only if it turns out to be slow."""
 
 
-class Desk:
-    def __init__(self, table: JobTable, driver: Driver, clock: Clock, wait_s: float) -> None:
-        self._table = table
-        self._driver = driver
-        self._clock = clock
-        self._wait_s = wait_s
+class Jobs:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        api: Api,
+        budget: Budget,
+        responses: Responses,
+        work: Work,
+    ) -> None:
+        def buyer(job: Job) -> Buyer:
+            return Buyer(job, settings, api, budget, responses, database.scrubber, database.clock)
+
+        self._table = JobTable(database, secrets.token_hex(8), settings.job_timeout_s)
+        self._clock = database.clock
+        self._driver = Driver(settings, self._table, api, buyer, work, self._clock)
+        self.start, self.aclose = self._driver.start, self._driver.aclose
+        self._parse = work.parse
+        self._wait_s = settings.job_wait_s
         self._waits: set[asyncio.Timeout] = set()
         self._dismissed = False
 
@@ -49,17 +72,32 @@ class Desk:
         jobs = self._driver.jobs.values()
         return [job for job in jobs if job.record.owner == owner and job.record.state == "running"]
 
-    async def recent(self, owner: str, limit: int = 50) -> list[JobRecord]:
-        return await self._table.recent(owner, limit)
+    async def recent(self, owner: str, limit: int) -> list[JobSummary]:
+        """The newest first. A limit of -1 is none."""
 
-    async def call(self, order: Order, caller: Caller, sink: Sink) -> Json:
+        def summary(record: JobRecord) -> JobSummary:
+            lapsed = record.state == "running" and record.lease_until < self._clock.now()
+            return JobSummary(
+                job_id=record.id,
+                tool=record.tool,
+                state=record.state,
+                progress="no process is following it; `jobs wait` takes it up" if lapsed else record.progress,
+                label=record.label,
+                created_at=datetime.fromtimestamp(record.created_at, UTC).isoformat(timespec="seconds"),
+            )
+
+        return list(map(summary, await self._table.recent(owner, limit)))
+
+    async def call(self, order: Order, caller: Caller, sink: Sink) -> Result:
         """Make a paid call, or join an identical one."""
         until = self._until(caller, None)
         twin = next((job.record for job in self._driver.jobs.values() if _repeats(job, order)), None)
         if twin is None:
             job_id, now = "job_" + secrets.token_hex(16), self._clock.now()
-            record = JobRecord(job_id, caller.owner, order.tool, order.fingerprint, order.label, now)
-            steps = {CALL: {"caller": vars(caller), "arguments": order.arguments}}
+            record = JobRecord(
+                job_id, caller.owner, order.tool, order.fingerprint, order.label, now, progress=order.activity
+            )
+            steps = {CALL: {"caller": caller.to_json(), "arguments": order.arguments}}
             if order.quick:
                 twin = await self._table.repeatable(order.fingerprint)
             else:
@@ -72,16 +110,14 @@ class Desk:
             return await self.call(order, caller, sink)  # Its own caller has just received it.
         finished_at = twin.finished_at
         result = await self._collect(twin.id, caller, sink, until, calling=True)
-        return (
-            result if finished_at is None else {**result, "age_s": round(self._clock.now() - finished_at, 1)}
-        )
+        return result.replace(age_s=round(self._clock.now() - finished_at, 1)) if finished_at else result
 
-    async def wait(self, job_id: str, caller: Caller, sink: Sink, wait_s: float | None) -> Json:
-        await self._find(job_id, caller)
+    async def wait(self, job_id: str, caller: Caller, sink: Sink, wait_s: float | None) -> Result:
+        await self.find(job_id, caller)
         return await self._collect(job_id, caller, sink, self._until(caller, wait_s), calling=False)
 
-    async def cancel(self, job_id: str, caller: Caller) -> Json:
-        record = await self._find(job_id, caller)
+    async def cancel(self, job_id: str, caller: Caller) -> Cancellation:
+        record = await self.find(job_id, caller)
         if record.state == "running" and job_id not in self._driver.jobs:
             await self._table.mark(job_id, "cancel_requested")
         until = self._clock.monotonic() + _CANCEL_WAIT_S
@@ -89,21 +125,19 @@ class Desk:
             if job := await self._driven(record):
                 job.stop(cancelled())
             await asyncio.sleep(_POLL_S / 4)
-            record = job.record if job else await self._find(job_id, caller)
+            record = job.record if job else await self.find(job_id, caller)
         if record.state == "done":
-            return {
-                "job_id": job_id,
-                "status": "completed",
-                "next": "It had finished. job_wait has its result.",
-            }
+            return Cancellation(
+                job_id=job_id, status="completed", next="It had finished. job_wait has its result."
+            )
         status = {"running": "cancelling", "interrupted": "failed"}.get(record.state, record.state)
-        return {"job_id": job_id, "status": status}
+        return Cancellation(job_id=job_id, status=status)
 
     def _until(self, caller: Caller, wait_s: float | None) -> float:
-        longest = math.inf if caller.person else self._wait_s
+        longest = math.inf if caller.waits else self._wait_s
         return self._clock.monotonic() + (longest if wait_s is None else min(wait_s, longest))
 
-    async def _find(self, job_id: str, caller: Caller) -> JobRecord:
+    async def find(self, job_id: str, caller: Caller) -> JobRecord:
         job = self._driver.jobs.get(job_id)
         record = job.record if job else await self._table.get(job_id)
         if record is None or record.owner != caller.owner:
@@ -117,11 +151,13 @@ class Desk:
         lapsed = record.state == "running" and record.lease_until < self._clock.now()
         return await self._driver.take_over(record.id) if lapsed else None
 
-    async def _collect(self, job_id: str, caller: Caller, sink: Sink, until: float, *, calling: bool) -> Json:
-        """Wait for the outcome. Someone `calling` the tool itself takes an early reply too."""
+    async def _collect(
+        self, job_id: str, caller: Caller, sink: Sink, until: float, *, calling: bool
+    ) -> Result:
+        """Wait for the outcome. With `calling`, an early reply ends the wait too."""
         reported = None
         while True:
-            record = await self._find(job_id, caller)
+            record = await self.find(job_id, caller)
             if job := await self._driven(record):
                 await self._attend(job, caller, sink, until, calling=calling)
                 record, steps = job.record, job.steps
@@ -130,18 +166,14 @@ class Desk:
                 if record.progress != reported and OUTCOME not in steps:
                     sink(Progress(reported := record.progress))
             if calling and EARLY_REPLY in steps:
-                return {"job_id": job_id, **steps[EARLY_REPLY]}
+                return self._parse(record.tool, {"job_id": job_id, **steps[EARLY_REPLY]})
             if OUTCOME in steps:
                 return await self._hand_over(record, steps[OUTCOME])
             if self._dismissed or self._clock.monotonic() >= until:
                 if job:
                     await job.publish()
-                return {
-                    "status": "running",
-                    "job_id": job_id,
-                    "progress": record.progress,
-                    "next": "Call job_wait with this job_id. The work goes on, and is paid for only once.",
-                }
+                advice = "Call job_wait with this job_id. The work goes on, and is paid for only once."
+                return Running(status="running", job_id=job_id, progress=record.progress, next=advice)
             if not job:
                 await asyncio.sleep(_POLL_S)
 
@@ -154,23 +186,23 @@ class Desk:
                     await (job.replied if calling else job.ended).wait()
         except asyncio.CancelledError:
             if calling:
-                self._driver.abandon(job, at_once=caller.person)
+                self._driver.abandon(job, caller.grace_s)
             raise
         finally:
             self._waits.remove(wait)
 
-    async def _hand_over(self, record: JobRecord, outcome: Json) -> Json:
+    async def _hand_over(self, record: JobRecord, outcome: Json) -> Result:
         record.received = True
         if record.driver and record.id not in self._driver.jobs:
             with suppress(StorageError):
                 await self._table.receive(record.id)
         if "error" in outcome:
             raise Error.from_json(outcome["error"])
-        return dict(outcome["result"])
+        return self._parse(record.tool, outcome["result"])
 
 
 def _repeats(job: Job, order: Order) -> bool:
-    """For the jobs that the store may not know: quick ones, and those that it failed to record."""
+    """Whether the order repeats this job. The store cannot tell for a job that is not in it yet."""
     record = job.record
     wanted = record.state in ("running", "done") and not (record.received or job.stopped_by)
     return wanted and record.fingerprint == order.fingerprint

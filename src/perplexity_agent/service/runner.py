@@ -1,0 +1,80 @@
+"""Runs an operation's function with what it asks for."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from perplexity_agent.core.calls import Caller, Progress, Sink
+from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.results import Result
+from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.text.scrub import Scrubber
+from perplexity_agent.jobs.buyer import Buyer
+from perplexity_agent.service import catalog
+from perplexity_agent.service.arguments import Request
+from perplexity_agent.service.functions import Functions
+from perplexity_agent.service.operation import Operation
+from perplexity_agent.service.operations.fetch import FETCH
+from perplexity_agent.service.operations.responses import CALL_FUNCTION
+from perplexity_agent.service.safety import make_safe
+from perplexity_agent.web.fetcher import Fetcher
+from perplexity_agent.web.reader import Reader
+
+
+class Runner:
+    """A function may ask for the `Caller`, a `Sink` for progress, a `Reader`, the `Functions`, a `Buyer`
+    if it is paid, the `Jobs` if it is not, and any of the `shared` objects.
+    """
+
+    def __init__(
+        self, settings: Settings, scrubber: Scrubber, fetcher: Fetcher, functions: Functions, *shared: object
+    ) -> None:
+        try:
+            enabled = catalog.chosen(settings.tools) - (set() if functions else {CALL_FUNCTION.name})
+        except ValueError as error:
+            raise SettingsError(f"PERPLEXITY_TOOLS is invalid: {error}") from None
+        self._offered = cache(lambda allowlist: enabled & catalog.chosen(allowlist))
+        self._settings = settings
+        self._scrubber = scrubber
+        self._fetcher = fetcher
+        self._functions = functions
+        self._shared: dict[Any, object] = {type(each): each for each in (settings, scrubber, *shared)}
+
+    def offered(self, caller: Caller) -> frozenset[str]:
+        allowed = None if caller.tools is None else frozenset(caller.tools).intersection(catalog.TOOLS)
+        return self._offered(allowed)
+
+    def may_read_private(self, caller: Caller) -> bool:
+        return caller.trusted and self._settings.fetch_allow_private
+
+    async def run(
+        self,
+        operation: Operation[Any, Any],
+        request: Request,
+        caller: Caller,
+        sink: Sink,
+        more: Mapping[Any, object],
+    ) -> Result:
+        offered = self.offered(caller)
+        reader = Reader(
+            self._fetcher,
+            self._scrubber,
+            lambda message: sink(Progress(message)),
+            enabled=FETCH.name in offered,
+            allow_private=self.may_read_private(caller),
+        )
+        functions = self._functions if CALL_FUNCTION.name in offered else Functions({})
+        have = {**self._shared, Caller: caller, Sink: sink, Reader: reader, Functions: functions, **more}
+        result: Result = await operation.run(request, *(have[kind] for kind in operation.needs))
+        return result
+
+    async def perform(self, buyer: Buyer) -> Json:
+        job = buyer.job
+        operation = catalog.TOOLS[job.record.tool]
+        request = operation.request.parse(job.arguments)
+        result = await self.run(operation, request, job.caller, job.emit, {Buyer: buyer, Buyer | None: buyer})
+        return await make_safe(result.warned(job.warnings), self._scrubber)
+
+    def parse(self, tool: str, stored: Json) -> Result:
+        return catalog.TOOLS[tool].result.from_json(stored)

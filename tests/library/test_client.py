@@ -1,0 +1,118 @@
+"""The Python API, used as a program uses it."""
+
+import subprocess
+import sys
+import threading
+from datetime import date
+
+import pytest
+
+from perplexity_agent import AsyncClient, Client, Delta, Error, Progress, Settings
+from perplexity_agent.testing import Script
+from tests.support.process import environment
+from tests.support.site import Site
+
+QUESTION = "What did the Lumen Bay station cost?"
+FACT = "The harbour wall was finished in 1998 and is 410 metres long."
+
+
+@pytest.fixture
+def client(basics):
+    with Client(Settings(**basics)) as client:
+        yield client
+
+
+def test_results_are_typed_and_frozen(client, perplexity):
+    found = client.search("tidal", max_results=2, search_after_date_filter=date(2020, 1, 31))
+    assert len(found.results) == 2 and found.results[0].url.startswith("http")
+    assert perplexity.requests[0].body["search_after_date_filter"] == "01/31/2020"
+    answer = client.ask(QUESTION)
+    assert "[1]" in answer.text and answer.sources[0].url.startswith("http")
+    with pytest.raises(ValueError, match="frozen"):
+        answer.text = "changed"
+    assert (found.usage + answer.usage).cost_usd == client.spend().today_usd == perplexity.billed_usd
+    report = client.research(QUESTION)
+    assert report.claims[0].evidence[0].quote in report.to_markdown()
+    assert client.responses(QUESTION).output_text
+    assert client.chat([{"role": "user", "content": QUESTION}], model="sonar").text == answer.text
+
+
+def test_events_arrive_on_the_calling_thread_and_a_faulty_callback_loses_nothing(client):
+    events, threads = [], set()
+
+    def listen(event):
+        events.append(event)
+        threads.add(threading.current_thread())
+        raise RuntimeError
+
+    answer = client.ask(QUESTION, on_event=listen)
+    assert events[0] == Progress("asking Perplexity") and threads == {threading.current_thread()}
+    assert "".join(event.text for event in events if isinstance(event, Delta))[:20] == answer.text[:20]
+
+
+def test_the_guards_and_the_budget_hold(basics, perplexity):
+    perplexity.script(
+        "search", Script(results=[{"url": "https://a.example", "title": f"\x1b[2J{perplexity.key}"}])
+    )
+    with Client(Settings(**basics, daily_budget_usd=0.005)) as client:
+        assert client.search("q").results[0].title == "[redacted]"
+        for code, call in {
+            "budget_exceeded": lambda: client.search("another"),
+            "invalid_arguments": lambda: client.ask(f"Is {perplexity.key} a key?"),
+            "blocked": lambda: client.responses("q", tools=[{"type": "sandbox"}]),
+        }.items():
+            with pytest.raises(Error) as caught:
+                call()
+            assert caught.value.code == code
+    assert len(perplexity.requests) == 1
+
+
+def test_a_refusal_carries_its_status_and_reason(client):
+    with pytest.raises(Error) as caught:
+        client.ask("q", model="openai/gpt-99")
+    assert (caught.value.status, caught.value.reason) == (400, "unknown_model")
+
+
+def test_the_free_methods_need_no_key(tmp_path):
+    with Site() as site, Client(Settings(store_path=tmp_path / "s.db", fetch_allow_private=True)) as client:
+        url = site.add("/wall", f"<title>Wall</title><p>{FACT}</p>")
+        assert client.fetch(url).text == FACT
+        assert client.verify(f"{FACT[:-1]} ([source]({url})).").results[0].support == "likely"
+        checked = client.verify_claims([{"claim": FACT.replace("410", "520"), "source_text": FACT}])
+        assert checked.results[0].support == "unlikely"
+        assert (client.jobs(), client.spend().total_usd) == ([], 0)
+        with pytest.raises(Error, match="login") as caught:
+            client.search("q")
+        assert caught.value.code == "auth"
+
+
+async def test_both_clients_work_inside_a_running_loop(basics):
+    with Client(Settings(**basics)) as blocking:
+        queued = blocking.responses(QUESTION, background=True)
+        async with AsyncClient(Settings(**basics)) as client:
+            assert [job.job_id for job in await client.jobs()] == [queued.job_id]
+            assert (await client.job_wait(queued.job_id)).status == "completed"
+
+
+def test_the_two_clients_have_the_same_methods():
+    def methods(kind):
+        return {name for name in vars(kind) if not name.startswith("_")} - {"on", "close", "aclose"}
+
+    assert methods(Client) == methods(AsyncClient)
+
+
+def test_the_library_loads_no_front_end_and_leaves_the_process_alone(basics):
+    program = """
+import gc, logging, signal, sys
+def state():
+    root = logging.getLogger()
+    return root.level, root.handlers[:], logging._srcfile, signal.getsignal(signal.SIGINT), gc.get_threshold()
+before = state()
+from perplexity_agent import Client
+Client().research("What did the Lumen Bay station cost?").to_markdown()  # Never closed, yet it exits.
+print(state() == before, {"mcp", "click", "textual", "rich"} & sys.modules.keys())
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment(**basics), capture_output=True, text=True, timeout=60
+    )
+    assert (done.stdout, done.stderr) == ("True set()\n", "")
