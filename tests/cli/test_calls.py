@@ -5,8 +5,8 @@ import re
 import pytest
 from rich.text import Text
 
-from perplexity_agent.cli import terminal
 from perplexity_agent.cli.views.activity import Activity
+from perplexity_agent.cli.views.screen import stderr
 from perplexity_agent.core.calls import Delta, Progress
 from perplexity_agent.testing import Script
 
@@ -117,7 +117,7 @@ def test_on_a_terminal_text_wraps_but_a_url_stays_whole(cli, perplexity):
 
 def test_the_live_view_keeps_finished_steps_and_then_follows_the_end_of_the_answer(monkeypatch):
     monkeypatch.setenv("LINES", "10")
-    activity, console = Activity(streams=True), terminal.stderr()
+    activity, console = Activity(streams=True), stderr()
 
     def frame():
         with console.capture() as capture:

@@ -112,6 +112,7 @@ def test_output_is_utf8_in_any_locale_and_stderr_has_only_progress(perplexity):
     done = subprocess.run([*COMMAND, "ask", "tidal"], env=env, capture_output=True, check=True)
     assert done.stdout.decode().startswith("潮汐 ✓ café[1]")
     assert done.stderr.decode().splitlines() == [
+        "asking Perplexity",
         "searching the web",
         "reading the results",
         "writing the answer",

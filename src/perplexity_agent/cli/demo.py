@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from perplexity_agent import __version__
-from perplexity_agent.cli.views.notes import GOOD, show_simulated
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import GOOD, Screen, show_simulated
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json, loads

@@ -4,13 +4,11 @@ import sys
 
 import click
 
-from perplexity_agent.cli import terminal
 from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.group import FAILED
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.activity import Activity
-from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_simulated
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import BAD, DOUBT, GOOD, Screen, show_simulated, stderr
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.counts import counted
 
@@ -33,7 +31,7 @@ def doctor(options: Options, live: bool, yes: bool) -> None:
       perplexity-agent doctor --live > report.md
     """
     # With --live, stdout is the report alone, which names none of the user's paths.
-    failures = _examine(options, Screen(terminal.stderr() if live else None))
+    failures = _examine(options, Screen(stderr() if live else None))
     if live and failures & {"Settings", "Key", "Network", "API", "Store"}:
         raise Error("The live checks were not run. Fix the failures above first.")
     if live:

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import click
 
-from perplexity_agent.cli import terminal
 from perplexity_agent.cli.clients import CLIENTS, Config, Unusable, editing, entries
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import back_up, save
-from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, at_home, stderr
 from perplexity_agent.core.errors import Error, StorageError
 from perplexity_agent.core.text.jsontext import Json
 
@@ -45,7 +43,7 @@ def install(
     entry = entries.entry_for(client, options.as_arguments())
     snippet = editing.put(client.syntax, "", [client.section, name], entry)
     if only_print:
-        screen = Screen(terminal.stderr())
+        screen = Screen(stderr())
         screen.line((f"This goes in {at_home(path)}:", "quiet"), wrap=False)
         Screen().verbatim(snippet)
     else:

@@ -8,8 +8,7 @@ import click
 from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import perform, run_on, show_call
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.views.notes import DOUBT, GOOD, show_simulated
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, show_simulated
 from perplexity_agent.core.errors import NotFound
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted

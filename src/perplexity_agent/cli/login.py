@@ -9,8 +9,7 @@ from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import save
-from perplexity_agent.cli.views.notes import DOUBT, GOOD, at_home, masked, show_simulated
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, at_home, masked, show_simulated
 from perplexity_agent.core.config import config_file, config_with_key, is_placeholder
 from perplexity_agent.core.errors import AuthError, Error, NoCredit, SettingsError
 from perplexity_agent.core.text.clean import clean

@@ -6,12 +6,11 @@ from typing import Any
 
 import click
 
-from perplexity_agent.cli import parameters, terminal
+from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import from_options, perform
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import save
-from perplexity_agent.cli.views.notes import GOOD
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import GOOD, Screen, stderr
 
 
 def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
@@ -71,4 +70,4 @@ def research(options: Options, /, output: Path | None, as_json: bool, **values: 
     finally:
         present(report, as_json=as_json)
     if output:
-        Screen(terminal.stderr()).line(f"Saved as {output}", lead=GOOD, wrap=False)
+        Screen(stderr()).line(f"Saved as {output}", lead=GOOD, wrap=False)

@@ -127,7 +127,7 @@ def list_(options: Options, as_json: bool) -> None:
     """Show the tokens' names and rights."""
     from rich.table import Table
 
-    from perplexity_agent.cli.terminal import stdout
+    from perplexity_agent.cli.views.screen import stdout
     from perplexity_agent.core.text.jsontext import dumps
 
     grants = _file(options).read()

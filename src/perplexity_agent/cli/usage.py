@@ -9,8 +9,7 @@ import click
 from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.views.notes import show_simulated
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import Screen, show_simulated
 from perplexity_agent.core.text.counts import counted, dollars
 
 if TYPE_CHECKING:

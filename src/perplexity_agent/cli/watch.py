@@ -38,9 +38,8 @@ def watch(options: Options, as_json: bool, once: bool) -> None:
 
 async def _watch(client: "AsyncClient", as_json: bool, once: bool) -> None:
     from perplexity_agent.core.text.counts import counted, dollars
-    from perplexity_agent.tui.spaces.monitoring import daily_cost
-    from perplexity_agent.tui.spaces.records import Records
-    from perplexity_agent.tui.spaces.watcher import Watcher
+    from perplexity_agent.tui.spaces.monitors import Watcher, daily_cost
+    from perplexity_agent.tui.spaces.workspace import Records
 
     records = Records(client)
 

@@ -59,6 +59,12 @@ def renumber(text: str, hits: Sequence[Hit]) -> Cited:
     return cited
 
 
+def numbers_cited(text: str, count: int) -> tuple[list[int], list[str]]:
+    """Which of the sources 1 to `count` a text cites, and its markers that match none of them."""
+    cited = renumber(text, [Hit(url=str(number), id=number) for number in range(1, count + 1)])
+    return sorted(int(hit.url) for hit in cited.sources), list(dict.fromkeys(cited.unmatched))
+
+
 def _references(marker: str) -> list[str]:
     """Those of `web:1-3; 7`, say, one by one."""
     references = []

@@ -10,7 +10,7 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import STRING, Json, closed_object, member, objects, string
 from perplexity_agent.core.text.passages import select
-from perplexity_agent.jobs.structured import Task, Writer
+from perplexity_agent.jobs.buyer import Task, Writer
 
 _PASSAGE_CHARS = 2000
 _VERDICT = closed_object(

@@ -7,6 +7,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.content import Content
+from textual.theme import Theme
 from textual.widgets import Input, Static
 
 from perplexity_agent.store.spaces import Message
@@ -19,9 +20,35 @@ from perplexity_agent.tui.sidebar import Sidebar
 from perplexity_agent.tui.spaces.session import Session
 from perplexity_agent.tui.spaces.workspace import Signal
 from perplexity_agent.tui.status import StatusBar
-from perplexity_agent.tui.themes import DARK, LIGHT
 
 _ZOOMS = ("", "-only-reader", "-only-assistant")
+
+
+DARK = Theme(
+    "dark",
+    primary="#2a9fb0",
+    accent="#e0a458",
+    success="#4ebf71",
+    warning="#e8b339",
+    error="#f0606e",
+    foreground="#e2e4e3",
+    background="#16191a",
+    surface="#222728",
+    panel="#2b3234",
+)
+LIGHT = Theme(
+    "light",
+    primary="#1d8494",
+    accent="#b8661a",
+    success="#2a9d50",
+    warning="#d99a1c",
+    error="#d13448",
+    foreground="#1d2426",
+    background="#fbfaf6",
+    surface="#efede6",
+    panel="#e0ded5",
+    dark=False,
+)
 
 
 class Browser(App[None]):

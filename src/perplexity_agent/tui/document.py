@@ -14,8 +14,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from perplexity_agent.tui.sheet import Place, Sheet
-from perplexity_agent.tui.typesetting import Block, Typesetter, url_of
+from perplexity_agent.tui.typesetting import Block, Place, Sheet, Typesetter, url_of
 
 _TONES = ("heading", "link", "code", "quiet", "good", "doubt", "bad", "said")
 _LONGEST_LINE = 100

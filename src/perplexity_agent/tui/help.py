@@ -9,9 +9,8 @@ from textual.screen import ModalScreen
 
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.tui.document import Document
-from perplexity_agent.tui.sheet import Place
 from perplexity_agent.tui.spaces.commands import COMMANDS, matching
-from perplexity_agent.tui.typesetting import Block
+from perplexity_agent.tui.typesetting import Block, Place
 
 KEYS = {
     "Esc": "Cancel the newest work; else back to input",

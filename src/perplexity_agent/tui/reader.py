@@ -10,9 +10,8 @@ from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.store.spaces import Body, Tab
 from perplexity_agent.tui import help
 from perplexity_agent.tui.document import Document
-from perplexity_agent.tui.sheet import Place
 from perplexity_agent.tui.spaces.workspace import Workspace
-from perplexity_agent.tui.typesetting import Block, blocks_of
+from perplexity_agent.tui.typesetting import Block, Place, blocks_of
 
 _SUMMARISE = ("Summarise ^S", "/tldr")
 _NEXT_STEP = ("Next step ^R", "/step")

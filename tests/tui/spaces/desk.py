@@ -9,8 +9,8 @@ import pytest
 from perplexity_agent import AsyncClient
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.store.spaces import Body
+from perplexity_agent.tui.spaces.monitors import Watcher
 from perplexity_agent.tui.spaces.session import Session
-from perplexity_agent.tui.spaces.watcher import Watcher
 from tests.support.site import Site
 
 

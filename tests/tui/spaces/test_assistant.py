@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from perplexity_agent.testing import Script
-from perplexity_agent.tui.spaces import context
-from perplexity_agent.tui.spaces.grouping import assign
+from perplexity_agent.tui.spaces import assistant
+from perplexity_agent.tui.spaces.organising import assign
 from tests.support.product import eventually
 
 FILLER = "\n\n".join(f"Paragraph {n} says little about anything at all." for n in range(1500))
@@ -186,5 +186,5 @@ async def test_work_stays_in_the_space_where_it_began(desk, perplexity):
 async def test_a_long_conversation_is_cut_to_its_latest_turns(desk):
     for number in range(10):
         await desk.records.messages.add(desk.workspace.space.id, "user", f"{number}" * 5000)
-    turns = context.conversation(await desk.records.messages.latest(desk.workspace.space.id))
+    turns = assistant.conversation(await desk.records.messages.latest(desk.workspace.space.id))
     assert [turn["text"][0] for turn in turns] == list("6789")

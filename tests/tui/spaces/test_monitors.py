@@ -8,14 +8,14 @@ import pytest
 
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.testing import Script
-from perplexity_agent.tui.spaces import changes
+from perplexity_agent.tui.spaces.monitors import in_page
 from tests.support.process import COMMAND, environment
 from tests.support.product import eventually
 from tests.tui.spaces.desk import hit, page
 
 
 def compared(before, after):
-    return changes.in_page(changes.in_page([], before).baseline, after)
+    return in_page(in_page([], before).baseline, after)
 
 
 @pytest.mark.parametrize(

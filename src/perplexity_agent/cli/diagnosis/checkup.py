@@ -19,7 +19,7 @@ from perplexity_agent.cli.clients import CLIENTS, Config, Unusable
 from perplexity_agent.cli.clients.entries import arguments_of, key_problem
 from perplexity_agent.cli.connection import connect
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.views.notes import at_home, masked
+from perplexity_agent.cli.views.screen import at_home, masked
 from perplexity_agent.core import net, settings
 from perplexity_agent.core.calls import USER
 from perplexity_agent.core.errors import Error, SettingsError

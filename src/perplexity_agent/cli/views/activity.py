@@ -8,9 +8,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from perplexity_agent.cli import terminal
-from perplexity_agent.cli.views.notes import GOOD
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import GOOD, Screen, stderr
 from perplexity_agent.core.calls import Delta, Event
 
 _STEPS_SHOWN = 6
@@ -21,7 +19,7 @@ class Activity:
 
     def __init__(self, *, streams: bool = False) -> None:
         """With `streams`, the answer is shown as it is written."""
-        self._screen = Screen(terminal.stderr())
+        self._screen = Screen(stderr())
         self._streams = streams
         self._steps = ["starting"]
         self._text = ""

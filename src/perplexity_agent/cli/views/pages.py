@@ -1,7 +1,6 @@
 """Fetched pages."""
 
-from perplexity_agent.cli.views.notes import warn
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import Screen, warn
 from perplexity_agent.core.results.pages import Pages
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from perplexity_agent.cli.views import pages, verdicts
-from perplexity_agent.cli.views.notes import BAD, DOUBT, GOOD, show_simulated, warn
-from perplexity_agent.cli.views.screen import Part, Screen
+from perplexity_agent.cli.views.screen import BAD, DOUBT, GOOD, Part, Screen, show_simulated, warn
 from perplexity_agent.core.results import Result, Source
 from perplexity_agent.core.results.answers import Answer, SearchResults
 from perplexity_agent.core.results.pages import Pages

@@ -1,13 +1,16 @@
 """Lays text out: wrapped and coloured on a terminal, and as plain unbroken lines in a pipe."""
 
 import json
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
+from rich.theme import Theme
 
-from perplexity_agent.cli import terminal
+from perplexity_agent.cli.group import silence
 from perplexity_agent.core.text.clean import clean
 
 Part = str | tuple[str, str]
@@ -18,7 +21,7 @@ _MEASURE = 100  # Longer lines are hard to read, however wide the window.
 
 class Screen:
     def __init__(self, console: Console | None = None) -> None:
-        self.console = console or terminal.stdout()
+        self.console = console or stdout()
         self.is_terminal = self.console.is_terminal
         self.width = min(self.console.width, _MEASURE)
         self._started = self._gap_due = False
@@ -81,3 +84,62 @@ def _inline(part: Part) -> tuple[str, str]:
     """Without line breaks, so that a title from the web cannot pose as a line of ours."""
     text, style = (part, "") if isinstance(part, str) else part
     return re.sub(r"[\n\t]\s*", " ", clean(text)), style
+
+
+_THEME = Theme(
+    {
+        "good": "green",
+        "doubt": "yellow",
+        "bad": "red",
+        "accent": "cyan",
+        "quiet": "dim",
+        "heading": "bold",
+        "quote": "dim italic",
+    }
+)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody reading the progress is no reason to drop paid work."""
+        if not self.stderr:
+            self.quiet = True
+            raise BrokenPipeError
+        silence(self.file)
+
+
+def stdout() -> Console:
+    return _console(stderr=False)
+
+
+def stderr() -> Console:
+    return _console(stderr=True)
+
+
+def _console(*, stderr: bool) -> Console:
+    # A string is always plain text here, since most of them come from the web.
+    return _Console(stderr=stderr, theme=_THEME, markup=False, emoji=False, highlight=False)
+
+
+GOOD, DOUBT, BAD = ("✓ ", "good"), ("! ", "doubt"), ("✗ ", "bad")
+
+
+def masked(secret: str) -> str:
+    """Enough to tell two keys apart, and no more."""
+    start = "pplx-" if secret.startswith("pplx-") else ""
+    return f"{start}…{secret[-4:] if len(secret) >= 20 else ''}"
+
+
+def at_home(text: str | Path) -> str:
+    """With `~` for the home folder in each path."""
+    return re.sub(rf"(?<![^\s=(]){re.escape(f'{Path.home()}{os.sep}')}", lambda _: f"~{os.sep}", str(text))
+
+
+def warn(message: str) -> None:
+    Screen(stderr()).line(message, lead=("warning: ", "doubt"))
+
+
+def show_simulated(screen: Screen, simulated: bool) -> None:
+    if simulated:
+        screen.line(("This output is simulated: its sources are made up, and nothing is billed.", "doubt"))
+        screen.gap()

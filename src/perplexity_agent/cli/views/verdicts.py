@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from perplexity_agent.cli.views.notes import BAD
-from perplexity_agent.cli.views.screen import Part, Screen
+from perplexity_agent.cli.views.screen import BAD, Part, Screen
 from perplexity_agent.core.results.verification import Tally, Verification
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.render.report import MARKS

@@ -19,8 +19,7 @@ from perplexity_agent.core.results.verification import (
 )
 from perplexity_agent.core.text import injection
 from perplexity_agent.core.text.clean import clean, shorten
-from perplexity_agent.jobs.buyer import Buyer
-from perplexity_agent.jobs.structured import Writer
+from perplexity_agent.jobs.buyer import Buyer, Writer
 from perplexity_agent.service.arguments import Arguments, Request
 from perplexity_agent.service.fields import ONE_OR_MANY, Checker, Text, Url
 from perplexity_agent.service.operation import WEB_TEXT, Operation

@@ -12,8 +12,7 @@ from perplexity_agent.core.text.clean import clean
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.passages import select
-from perplexity_agent.jobs.buyer import FALLBACK_MODEL, Buyer
-from perplexity_agent.jobs.structured import Writer
+from perplexity_agent.jobs.buyer import FALLBACK_MODEL, Buyer, Writer
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters, SearchRequest
 from perplexity_agent.perplexity.responses import SearchReply

@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from perplexity_agent.core.errors import UpstreamError
 from perplexity_agent.core.text.jsontext import STRING, STRINGS, Json, closed_object, member
-from perplexity_agent.jobs.structured import Task, Writer
+from perplexity_agent.jobs.buyer import Task, Writer
 
 _CONFIDENCES = ("high", "medium", "low", "uncertain")
 _PLAN = Task(

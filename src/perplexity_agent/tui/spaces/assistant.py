@@ -1,18 +1,22 @@
 """Chat, questions on a page and summaries: cited answers from a model that has no tools."""
 
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.jsontext import Json, present
+from perplexity_agent.core.text.parts import parts
+from perplexity_agent.core.text.passages import select
 from perplexity_agent.core.text.urls import canonical
-from perplexity_agent.perplexity.responses import Hit
-from perplexity_agent.service.citations import renumber
+from perplexity_agent.core.text.words import terms
+from perplexity_agent.service.citations import numbers_cited
 from perplexity_agent.store.spaces import Message, Source
-from perplexity_agent.tui.spaces import context, prompts
+from perplexity_agent.tui.spaces import prompts
 from perplexity_agent.tui.spaces.prompts import Prompt
-from perplexity_agent.tui.spaces.turn import Turn
+from perplexity_agent.tui.spaces.prose import without_citations
+from perplexity_agent.tui.spaces.workspace import Turn
 
 _PASSAGES = 30
 _TURNS = 60
@@ -20,19 +24,32 @@ _PAGE_CHARS = 48_000
 _GLIMPSE_CHARS = 4000
 _LEAST_CHARS = 600
 _ALL_TABS_CHARS = 80_000
+_GAP = "\n…\n"
+_CONVERSATION_CHARS = 16_000
+_MESSAGE_CHARS = 4000
+_QUERY_CHARS = 1000
+# Words that ask for something to be done with the tabs or the last answer, and name no subject.
+_INSTRUCTIONS = frozenset(
+    terms(
+        """tab page article text source open read say tell explain summarise summary compare differ difference
+        agree disagree mean main key point short shorter simple simpler more less detail list table make give
+        show write rewrite please thanks thank hello hi ok yes think ask answer question earlier last first
+        many much"""
+    )
+)
 
 
 async def chat(turn: Turn, question: str) -> None:
     earlier = await _earlier(turn)
-    query = context.query(question, earlier)
+    query = search_words(question, earlier)
     passages = await turn.records.passages.relevant(turn.space.id, query, _PASSAGES)
-    if turn.tab and not context.subject(question):
+    if turn.tab and not subject(question):
         passages += await _overviews(turn, _PAGE_CHARS // 2)
     elif turn.tab and turn.tab.kind != "search":
         tab, body = await turn.reading()
-        passages.insert(0, Source(tab.title, tab.url, context.overview(body.text, _GLIMPSE_CHARS)))
+        passages.insert(0, Source(tab.title, tab.url, overview(body.text, _GLIMPSE_CHARS)))
     warnings = []
-    if context.needs_web(question, passages):
+    if needs_web(question, passages):
         try:
             found = await turn.calls.search(query)
             passages += found.results
@@ -43,19 +60,19 @@ async def chat(turn: Turn, question: str) -> None:
             if not passages:
                 raise
             warnings = [f"The web search failed, so only the tabs were used. {error.message}"]
-    await answer(turn, question, context.merged(passages), earlier, warnings)
+    await answer(turn, question, merged(passages), earlier, warnings)
 
 
 async def ask(turn: Turn, question: str) -> None:
     tab, body = await turn.reading()
     earlier = await _earlier(turn)
-    text = await asyncio.to_thread(context.excerpt, body.text, question, _PAGE_CHARS)
+    text = await asyncio.to_thread(excerpt, body.text, question, _PAGE_CHARS)
     await answer(turn, question, [Source(tab.title, tab.url, text)], earlier)
 
 
 async def summarise_tab(turn: Turn, _: str) -> None:
     tab, body = await turn.reading()
-    source = Source(tab.title, tab.url, context.overview(body.text, _PAGE_CHARS))
+    source = Source(tab.title, tab.url, overview(body.text, _PAGE_CHARS))
     await _reply(turn, prompts.SUMMARY, {}, [source])
 
 
@@ -73,7 +90,7 @@ async def answer(
     numbers = {canonical(source.url): number for number, source in enumerate(sources, 1)}
     data = present(
         question=question,
-        conversation=context.conversation(earlier) or None,
+        conversation=conversation(earlier) or None,
         reading=numbers.get(canonical(turn.tab.url)) if turn.tab else None,
     )
     await _reply(turn, prompts.ANSWER, data, sources, warnings)
@@ -83,14 +100,13 @@ async def _reply(
     turn: Turn, prompt: Prompt, data: Json, sources: Sequence[Source], warnings: Sequence[str] = ()
 ) -> None:
     turn.sources = sources
-    written = await turn.calls.write(prompt, {**data, "untrusted_sources": context.as_data(sources)})
+    written = await turn.calls.write(prompt, {**data, "untrusted_sources": as_data(sources)})
     # The numbers stay as they were streamed, so that a search's answer and its results agree.
-    hits = [Hit(url=str(number), id=number) for number in range(1, len(sources) + 1)]
-    cited = renumber(written.text, hits)
+    cited, unmatched = numbers_cited(written.text, len(sources))
     warnings = [*warnings, *written.warnings]
-    if cited.unmatched:
-        warnings.append(f"The answer cites {', '.join(dict.fromkeys(cited.unmatched))}, which is no source.")
-    facts = {"cited": sorted(int(hit.url) for hit in cited.sources), "warnings": warnings}
+    if unmatched:
+        warnings.append(f"The answer cites {', '.join(unmatched)}, which is no source.")
+    facts = {"cited": cited, "warnings": warnings}
     await turn.say(written.text, "assistant", sources, facts)
 
 
@@ -109,11 +125,88 @@ async def _overviews(turn: Turn, room: int) -> list[Source]:
     share, sources = max(room // len(tabs), _LEAST_CHARS), []
     for tab in tabs:
         body = await turn.records.tabs.body(tab)
-        sources.append(
-            Source(tab.title, tab.url, await asyncio.to_thread(context.overview, body.text, share))
-        )
+        sources.append(Source(tab.title, tab.url, await asyncio.to_thread(overview, body.text, share)))
     return sources
 
 
 def _suspect(url: str) -> str:
     return f"A search result may hold instructions aimed at an AI: {url}"
+
+
+def overview(text: str, room: int) -> str:
+    """The text if it fits; else its opening and passages from all through it."""
+    if len(text) <= room:
+        return text
+    size = min(1000, room // 3)
+    pieces, count = parts(text, size), room // size
+    chosen = sorted({round(step * (len(pieces) - 1) / (count - 1)) for step in range(count)})
+    return _GAP.join(pieces[at] for at in chosen if pieces)
+
+
+def excerpt(text: str, question: str, room: int) -> str:
+    """The text if it fits; else the passages that best match the question, after an overview."""
+    if len(text) <= room:
+        return text
+    matching = select(text, question, room * 3 // 4)
+    return _GAP.join(filter(None, [overview(text, room - len(matching)), matching]))
+
+
+def merged(passages: Iterable[Source]) -> list[Source]:
+    """One source for each page, in order of first appearance."""
+    pages: dict[str, Source] = {}
+    for passage in passages:
+        page = pages.setdefault(key := canonical(passage.url), passage)
+        if passage.text not in page.text:
+            pages[key] = Source(page.title, page.url, page.text + _GAP + passage.text)
+    return list(pages.values())
+
+
+def as_data(sources: Sequence[Source]) -> list[Json]:
+    """A report's own citations are left out, or the model would take them for these numbers."""
+    return [
+        {
+            "id": number,
+            "title": source.title,
+            "url": source.url,
+            "text": without_citations(source.text) if source.url.startswith("report:") else source.text,
+        }
+        for number, source in enumerate(sources, 1)
+    ]
+
+
+def conversation(messages: Sequence[Message]) -> list[Json]:
+    """The latest turns that fit, without their citations, whose numbers would now mean other sources."""
+    turns: list[Json] = []
+    room = _CONVERSATION_CHARS
+    for message in reversed(messages):
+        answered = message.role == "assistant"
+        text = (without_citations(message.text) if answered else message.text)[:_MESSAGE_CHARS]
+        if (room := room - len(text)) < 0:
+            break
+        turns.append({"role": "assistant" if answered else "user", "text": text})
+    return turns[::-1]
+
+
+def subject(question: str) -> set[str]:
+    return set(terms(question)) - _INSTRUCTIONS
+
+
+def search_words(question: str, earlier: Sequence[Message]) -> str:
+    """What to look for. A brief follow-up borrows the question before it; only the user's words are used."""
+    asked = [message.text for message in earlier if message.role == "user"]
+    words = f"{asked[-1][: _QUERY_CHARS // 2]} {question}" if asked and _follows_up(question) else question
+    return words[:_QUERY_CHARS]
+
+
+def needs_web(question: str, sources: Sequence[Source]) -> bool:
+    """Whether a third or more of what the question is about is missing from the sources."""
+    wanted = subject(question)
+    known = {term for source in sources for term in terms(f"{source.title}\n{source.text}")}
+    return bool(wanted) and len(wanted - known) * 3 >= len(wanted)
+
+
+def _follows_up(question: str) -> bool:
+    refers_back = re.search(
+        r"\b(?:it|its|they|them|their|that|those|he|she|there)\b|^and\b", question.lower()
+    )
+    return len(subject(question)) <= (3 if refers_back else 1)

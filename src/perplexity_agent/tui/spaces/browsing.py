@@ -12,7 +12,7 @@ from perplexity_agent.store.spaces import Body, Source
 from perplexity_agent.tui.spaces import assistant
 from perplexity_agent.tui.spaces.calls import web_address
 from perplexity_agent.tui.spaces.prose import link, without_citations, without_links
-from perplexity_agent.tui.spaces.turn import Turn, UsageError
+from perplexity_agent.tui.spaces.workspace import Turn, UsageError
 
 _SNIPPET_CHARS = 220
 _RECALLED = 10

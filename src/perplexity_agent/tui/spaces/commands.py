@@ -9,16 +9,12 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.tui.spaces import (
     assistant,
     browsing,
-    grouping,
-    monitoring,
-    planning,
-    reports,
-    switching,
+    composing,
+    monitors,
+    organising,
     transcript,
-    translation,
 )
-from perplexity_agent.tui.spaces.turn import Turn, UsageError
-from perplexity_agent.tui.spaces.workspace import Signal, Workspace
+from perplexity_agent.tui.spaces.workspace import Signal, Turn, UsageError, Workspace
 
 Action = Callable[[Turn, str], Awaitable[None]]
 
@@ -62,16 +58,16 @@ COMMANDS = {
         Command("/open URL|N", "Open a page, result or citation", browsing.open_page, main=True),
         Command("/ask QUESTION", "Ask about the current tab", assistant.ask, main=True),
         Command("/tldr", "Summarise the current tab", assistant.summarise_tab),
-        Command("/translate LANGUAGE", "Translate the current tab", translation.translate),
+        Command("/translate LANGUAGE", "Translate the current tab", composing.translate),
         Command("/summary", "Draw all open tabs together", assistant.summarise_all, main=True),
-        Command("/group", "Sort the tabs into named groups", grouping.group),
-        Command("/research QUESTION", "A report with checked claims", reports.research, main=True),
-        Command("/plan GOAL", "Plan research in steps", planning.plan, main=True),
-        Command("/step [N]", "Run the plan's next step, or step N", planning.step),
-        Command("/space [NAME|--delete NAME]", "List, make or switch Spaces", switching.space, main=True),
-        Command("/task search|fetch SECONDS TARGET", "Monitor a search or a page", monitoring.add, main=True),
-        Command("/tasks", "List this Space's monitors", monitoring.list_all),
-        Command("/untask ID", "Remove a monitor", monitoring.remove),
+        Command("/group", "Sort the tabs into named groups", organising.group),
+        Command("/research QUESTION", "A report with checked claims", composing.research, main=True),
+        Command("/plan GOAL", "Plan research in steps", organising.plan, main=True),
+        Command("/step [N]", "Run the plan's next step, or step N", organising.step),
+        Command("/space [NAME|--delete NAME]", "List, make or switch Spaces", organising.space, main=True),
+        Command("/task search|fetch SECONDS TARGET", "Monitor a search or a page", monitors.add, main=True),
+        Command("/tasks", "List this Space's monitors", monitors.list_all),
+        Command("/untask ID", "Remove a monitor", monitors.remove),
         Command("/recall WORDS", "Search this Space's pages and chats", browsing.recall),
         Command("/export FILE", "Save as Markdown; --force overwrites", transcript.export),
         Command("/close [all]", "Close the current tab, or all", browsing.close),

@@ -9,9 +9,8 @@ from perplexity_agent.core.text.clean import clean
 from perplexity_agent.service.client import AsyncClient
 from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui.spaces import browsing, commands
-from perplexity_agent.tui.spaces.turn import Turn
-from perplexity_agent.tui.spaces.watcher import Watcher
-from perplexity_agent.tui.spaces.workspace import Signal, Workspace
+from perplexity_agent.tui.spaces.monitors import Watcher
+from perplexity_agent.tui.spaces.workspace import Signal, Turn, Workspace
 
 Work = Callable[[Turn], Awaitable[None]]
 

@@ -11,7 +11,7 @@ from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.urls import is_web
 from perplexity_agent.store.spaces import Body, Message, Source, Tab
 from perplexity_agent.tui.spaces.prose import link
-from perplexity_agent.tui.spaces.turn import Turn, UsageError
+from perplexity_agent.tui.spaces.workspace import Turn, UsageError
 
 _FORCE = "--force"
 

@@ -1,13 +1,28 @@
-"""The Space in use, as a screen needs it. The store is the truth; this is its latest reading."""
+"""The Space in use as a screen needs it, and the work that one entered line starts in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
-from perplexity_agent.core.calls import USER
+from perplexity_agent.core.calls import USER, Delta, Event
+from perplexity_agent.core.errors import InvalidArguments
+from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.service.client import AsyncClient
-from perplexity_agent.store.monitors import Monitor
-from perplexity_agent.store.spaces import Body, Message, Source, Space, Tab
-from perplexity_agent.tui.spaces.records import Records
+from perplexity_agent.store.monitors import Monitor, MonitorTable
+from perplexity_agent.store.spaces import (
+    Body,
+    Kind,
+    Message,
+    MessageTable,
+    PassageIndex,
+    Role,
+    Source,
+    Space,
+    SpaceTable,
+    Tab,
+    TabTable,
+)
+from perplexity_agent.tui.spaces.calls import Calls
 
 FIRST_SPACE = "Home"
 _MESSAGES_AT_A_TIME = 200
@@ -25,7 +40,19 @@ class Signal(Enum):
     QUIT = auto()
 
 
+class Records:
+    def __init__(self, client: AsyncClient) -> None:
+        database, settings = client.service.database, client.service.settings
+        self.spaces = SpaceTable(database)
+        self.tabs = TabTable(database, settings.max_tabs_per_space)
+        self.messages = MessageTable(database, settings.max_history_per_space)
+        self.monitors = MonitorTable(database)
+        self.passages = PassageIndex(database)
+
+
 class Workspace:
+    """The latest reading of the store, which other processes may change too."""
+
     def __init__(self, client: AsyncClient) -> None:
         self.client = client
         self.records = Records(client)
@@ -99,3 +126,74 @@ class Workspace:
     async def _load_messages(self) -> None:
         self.messages = await self.records.messages.latest(self.space.id, self._window)
         self.signal(Signal.MESSAGES)
+
+
+class UsageError(InvalidArguments):
+    """Wrong arguments to a command. Its usage is added to the message."""
+
+
+class Turn:
+    """The work of one entered line. It stays in its own Space, wherever the user goes meanwhile."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.records = workspace.records
+        self.calls = Calls(workspace.client, self._hear)
+        self.space = workspace.space
+        self.tab = workspace.tab
+        self.progress = ""
+        self.stage = ""
+        """What the progress is part of, in work that makes many calls."""
+        self.draft = ""
+        """As much of the answer as has arrived."""
+        self.sources: Sequence[Source] | None = None
+        """What the draft cites. Until that is set, what a model writes is not for showing."""
+
+    @property
+    def in_view(self) -> bool:
+        return self.space == self.workspace.space
+
+    @property
+    def activity(self) -> str:
+        """Empty until it makes a call."""
+        return ": ".join(filter(None, [self.stage, self.progress]))
+
+    async def reading(self) -> tuple[Tab, Body]:
+        """The tab that was on the screen when the line was entered."""
+        if self.tab is None:
+            raise InvalidArguments("No tab is open. Start with /open URL or /search QUERY.")
+        return self.tab, await self.records.tabs.body(self.tab)
+
+    async def all_tabs(self) -> list[Tab]:
+        await self.reading()
+        return await self.records.tabs.of(self.space.id)
+
+    async def say(
+        self, text: str, role: Role = "note", sources: Sequence[Source] = (), facts: Json | None = None
+    ) -> Message:
+        message = await self.records.messages.add(self.space.id, role, text, sources, facts)
+        self.draft, self.sources = "", None
+        # Summarising one result must not take the numbers away from the others.
+        only_this_tab = self.tab and [source.url for source in sources] == [self.tab.url]
+        if sources and self.in_view and not only_this_tab:
+            self.workspace.numbered = message.sources
+        await self.workspace.refresh()
+        return message
+
+    async def put_tab(self, kind: Kind, url: str, title: str, body: Body, *, show: bool = True) -> None:
+        tab, closed = await self.records.tabs.put(self.space.id, kind, url, title, body)
+        workspace = self.workspace
+        if self.in_view and (show or (workspace.tab and workspace.tab.id == tab.id)):
+            await workspace.show(tab)
+        await workspace.refresh()
+        if closed:
+            await self.say(
+                f"Closed {escape(', '.join(closed))} to stay within `PERPLEXITY_MAX_TABS_PER_SPACE`."
+            )
+
+    def _hear(self, event: Event) -> None:
+        if not isinstance(event, Delta):
+            self.progress = event.message
+        elif self.sources is not None:
+            self.draft += event.text
+        self.workspace.signal(Signal.STATUS)
