@@ -11,7 +11,7 @@ from perplexity_agent.cli.clients import CLIENTS
 from perplexity_agent.cli.diagnosis import checkup
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.core.settings import config_file
-from perplexity_agent.service import service
+from perplexity_agent.service import pipeline
 from perplexity_agent.testing import Script
 from tests.support.product import FastClock
 
@@ -24,7 +24,7 @@ def doctor(cli, monkeypatch):
         return checkup.Finding("Server", "note", "Not started.")
 
     monkeypatch.setattr(checkup, "_handshake", skipped)
-    monkeypatch.setattr(service, "Clock", FastClock)
+    monkeypatch.setattr(pipeline, "Clock", FastClock)
     return lambda *arguments, **chosen: cli("doctor", *arguments, **chosen)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from perplexity_agent.service import service
+from perplexity_agent.service import pipeline
 from tests.support.product import FastClock
 
 FACT = "The station has 24 turbines with a combined capacity of 96 megawatts."
@@ -66,7 +66,7 @@ def test_what_is_not_a_text_file_is_named(cli, data, said):
 
 
 def test_a_long_document_is_batched_and_waits_for_the_rate_limit(cli, page, monkeypatch):
-    monkeypatch.setattr(service, "Clock", FastClock)
+    monkeypatch.setattr(pipeline, "Clock", FastClock)
     urls = [page(number) for number in range(27)] + [page("common")] * 55
     text = "\n\n".join(f"The station has 24 turbines. {url}" for url in urls)
     result = cli("verify", "-", "--json", stdin=text, rate_burst=1, rate_per_minute=1)

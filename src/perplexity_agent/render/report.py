@@ -107,7 +107,7 @@ def _blocks(report: Findings, *, footnotes: bool) -> Iterator[str]:
                 yield from _listed(part)
             case Claims(claims):
                 yield from ["## Claims", part.conclusion]
-                yield from (_claim(claim, "[^{}]" if footnotes else "[{}]") for claim in claims)
+                yield from (_claim(claim, footnotes=footnotes) for claim in claims)
             case Sources(sources):
                 cited = {number for claim in claims_of(report).items for number in claim.sources}
                 yield from _footnotes(sources, cited) if footnotes else _numbered(sources)
@@ -118,14 +118,15 @@ def _listed(bullets: Bullets) -> list[str]:
     return [f"## {bullets.title}", "\n".join(lines)] if lines else []
 
 
-def _claim(claim: Claim, marker: str) -> str:
+def _claim(claim: Claim, *, footnotes: bool) -> str:
+    verdict = f"**{MARKS[claim.verdict]} {claim.verdict}**"
+    cited = escape(claim.text) + "".join(f"[^{n}]" if footnotes else f"[{n}]" for n in claim.sources)
+    quotes = [f"> {escape(each)}" if footnotes else f"> “{escape(each)}”" for each in claim.quotes]
+    if not footnotes:
+        return "\n".join([f"{verdict} {cited}", *(f"*{escape(each)}*" for each in claim.problems), *quotes])
+    # The verdict stands apart, so that `verify` reads the claim alone.
     problems = "".join(f"; {as_code(problem)}" for problem in claim.problems)
-    paragraphs = [
-        escape(claim.text) + "".join(map(marker.format, claim.sources)),
-        *(f"> {escape(each)}" for each in claim.quotes),
-        f"Verdict: **{MARKS[claim.verdict]} {claim.verdict}**{problems}",
-    ]
-    return "- " + "\n\n  ".join(paragraphs)
+    return "- " + "\n\n  ".join([cited, *quotes, f"Verdict: {verdict}{problems}"])
 
 
 def _numbered(sources: list[Source]) -> list[str]:

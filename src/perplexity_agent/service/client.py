@@ -39,7 +39,7 @@ def _method(operation: Operation[P, R]) -> Callable[Concatenate["AsyncClient", P
 
     others = ", ".join(name for name in operation.request.model_fields if name != first)
     method.__doc__ = f"{operation.description}\n\nTakes {first}, and by name: {others}, on_event."
-    return method
+    return cast(Callable[..., Coroutine[Any, Any, R]], method)
 
 
 class AsyncClient:
