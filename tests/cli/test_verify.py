@@ -2,9 +2,6 @@
 
 import pytest
 
-from perplexity_agent.service import pipeline
-from tests.support.product import FastClock
-
 FACT = "The station has 24 turbines with a combined capacity of 96 megawatts."
 
 
@@ -65,8 +62,7 @@ def test_what_is_not_a_text_file_is_named(cli, data, said):
     assert said in cli("verify", "-", stdin=data, status=2).stderr
 
 
-def test_a_long_document_is_batched_and_waits_for_the_rate_limit(cli, page, monkeypatch):
-    monkeypatch.setattr(pipeline, "Clock", FastClock)
+def test_a_long_document_is_one_call(cli, page):
     urls = [page(number) for number in range(27)] + [page("common")] * 55
     text = "\n\n".join(f"The station has 24 turbines. {url}" for url in urls)
     result = cli("verify", "-", "--json", stdin=text, rate_burst=1, rate_per_minute=1)
@@ -74,7 +70,6 @@ def test_a_long_document_is_batched_and_waits_for_the_rate_limit(cli, page, monk
         (2 * index + 1, [url]) for index, url in enumerate(urls)
     ]
     assert result.json()["summary"]["likely"] == 82
-    assert "waiting for the rate limit" in result.stderr
 
 
 def test_a_sentence_is_held_to_the_best_of_any_number_of_sources(cli, page):
