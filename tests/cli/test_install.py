@@ -80,7 +80,36 @@ def test_a_new_config(cli, home, perplexity, client, place, load, section, budge
     entry = load(text)[section]["perplexity"]
     assert text == printed and perplexity.key not in text
     assert Path(entry["command"]).is_absolute() and os.access(entry["command"], os.X_OK)
-    assert entry.get("env", {}).get("PERPLEXITY_MAX_TOOL_OUTPUT_CHARS") == budget
+    assert entry["env"].get("PERPLEXITY_MAX_TOOL_OUTPUT_CHARS") == budget
+    assert entry["env"]["PERPLEXITY_START_WITHOUT_KEY"] == "true"
+    assert entry["env"].get("PERPLEXITY_SOFT_ERRORS") == ("true" if client == "hermes" else None)
+
+
+@linux
+def test_opencode_gets_its_own_shape_in_whichever_file_it_has(cli, home):
+    folder = home / ".config/opencode"
+    cli("install", "opencode", "--demo")
+    assert json.loads((folder / "opencode.json").read_text())["mcp"]["perplexity"] == {
+        "type": "local",
+        "command": [*own_command(), "--demo"],
+        "environment": {"PERPLEXITY_START_WITHOUT_KEY": "true"},
+    }
+    (folder / "opencode.json").rename(folder / "opencode.jsonc")
+    cli("install", "opencode")
+    assert servers("opencode")["perplexity"]["command"] == own_command()
+    assert not (folder / "opencode.json").exists()
+
+
+def test_folders_that_a_variable_or_windows_moves(home, monkeypatch):
+    for name in ("GEMINI_CLI_HOME", "APPDATA", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(home / name))
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert CLIENTS["gemini"].path() == home / "GEMINI_CLI_HOME/.gemini/settings.json"
+    assert CLIENTS["hermes"].path() == home / "LOCALAPPDATA/hermes/config.yaml"
+    assert CLIENTS["claude-desktop"].path().parent == home / "APPDATA/Claude"
+    package = home / "LOCALAPPDATA/Packages/Claude_pzs8sxrjxfjjc/LocalCache"
+    package.mkdir(parents=True)
+    assert CLIENTS["claude-desktop"].path().parent == package / "Roaming/Claude"
 
 
 @pytest.mark.parametrize(("client", "text"), [(name, text) for name, texts in KEPT.items() for text in texts])
@@ -183,6 +212,99 @@ def test_an_older_entry_of_ours_gets_todays_command_and_keeps_what_was_added(cli
     entry = servers(client)["perplexity"]
     assert [entry["command"], *entry["args"]] == [*own_command(), "--functions", "a:b"]
     assert entry["env"]["A"] == "1" and "Mine" in path.read_text()
+    assert entry["env"]["PERPLEXITY_START_WITHOUT_KEY"] == "true"
+
+
+@pytest.mark.parametrize("client", ["codex", "hermes", "cursor"])
+def test_an_entry_with_no_variables_is_upgraded_and_recall_stays_on(cli, client):
+    syntax, section = CLIENTS[client].syntax, CLIENTS[client].section
+    released = editing.put(
+        syntax, "", [section, "perplexity"], {"command": "/old/perplexity-agent", "args": []}
+    )
+    write(client, editing.put(syntax, released, [section, "other"], {"command": "x"}))
+    cli("install", client)
+    assert "PERPLEXITY_RECALL" not in servers(client)["perplexity"]["env"]
+    cli("install", client, "--recall")
+    assert "nothing was changed" in cli("install", client).stdout
+    assert servers(client)["perplexity"]["env"]["PERPLEXITY_RECALL"] == "true"
+
+
+def test_force_keeps_or_names_every_setting_and_shows_no_value(cli):
+    kept = {
+        "PERPLEXITY_API_KEY": "hunter2",
+        "PERPLEXITY_TIMEOUT_MS": "9000",
+        "PERPLEXITY_PROXY": "u:hunter2@p",
+    }
+    official = {"command": "npx", "args": ["--yes", "@perplexity-ai/mcp-server"], "timeout": 9, "trust": True}
+    write(
+        "gemini", json.dumps({"mcpServers": {"perplexity": official | {"env": kept | {"DEBUG": "hunter2"}}}})
+    )
+    shown = cli("install", "gemini", "--force").stdout
+    entry = servers("gemini")["perplexity"]
+    assert entry["env"] == kept | {"PERPLEXITY_START_WITHOUT_KEY": "true"}
+    assert entry["timeout"] == 9 and "trust" not in entry
+    assert f"kept     {', '.join(kept)}, timeout\n  dropped  DEBUG, trust, --yes\n" in shown
+    assert "COMPAT=official" in shown and "hunter2" not in shown
+
+
+def test_force_does_not_send_the_saved_key_to_another_programs_address(cli):
+    other = {"command": "x", "env": {"PERPLEXITY_BASE_URL": "https://a.example"}}
+    write("cursor", json.dumps({"mcpServers": {"perplexity": other}}))
+    assert "dropped  PERPLEXITY_BASE_URL" in cli("install", "cursor", "--force").stdout
+    assert "a.example" not in str(servers("cursor"))
+
+
+URL = "https://mcp.example.com/mcp"
+
+
+def bearer(reference):
+    return {"headers": {"Authorization": f"Bearer {reference}"}}
+
+
+@pytest.mark.parametrize(
+    ("client", "always", "token", "oauth"),
+    [
+        ("claude-code", {"type": "http"}, bearer("${PERPLEXITY_MCP_TOKEN}"), {}),
+        ("cursor", {}, bearer("${env:PERPLEXITY_MCP_TOKEN}"), {}),
+        ("vscode", {"type": "http"}, bearer("${input:PERPLEXITY_MCP_TOKEN}"), {}),
+        ("codex", {}, {"bearer_token_env_var": "PERPLEXITY_MCP_TOKEN"}, {}),
+        ("gemini", {"type": "http"}, bearer("${PERPLEXITY_MCP_TOKEN}"), {}),
+        ("hermes", {}, bearer("${PERPLEXITY_MCP_TOKEN}"), {"auth": "oauth"}),
+        ("opencode", {"type": "remote"}, bearer("{env:PERPLEXITY_MCP_TOKEN}") | {"oauth": False}, {}),
+    ],
+)
+def test_a_url_needs_no_key_and_the_token_stays_out_of_the_file(cli, client, always, token, oauth):
+    cli("install", client)
+    shown = cli("install", client, "--url", URL, api_key=None, mcp_token="hunter2").stdout
+    assert servers(client)["perplexity"] == {"url": URL} | always | token
+    assert "login" not in shown and "hunter2" not in shown + CLIENTS[client].path().read_text()
+    assert "nothing was changed" in cli("install", client, "--url", URL).stdout
+    cli("install", client, "--url", URL, "--oauth")
+    assert servers(client)["perplexity"] == {"url": URL} | always | oauth
+
+
+def test_vs_code_asks_for_the_token_once_beside_its_other_prompts(cli):
+    write("vscode", '{"inputs": [{"id": "mine"}]}')
+    cli("install", "vscode", "--url", URL)
+    cli("install", "vscode", "--url", "https://moved.example.com/mcp")
+    mine, ours = Config.read(CLIENTS["vscode"]).settings["inputs"]
+    assert (mine["id"], ours["id"], ours["password"]) == ("mine", "PERPLEXITY_MCP_TOKEN", True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["cursor", "--url", "http://mcp.example.com/mcp"], "HTTPS"),
+        (["cursor", "--url", "https://u:hunter2@mcp.example.com/mcp"], "no credentials"),
+        (["cursor", "--url", ""], "give an address"),
+        (["cursor", "--url", URL, "--recall"], "server decides"),
+        (["cursor", "--oauth"], "needs --url"),
+        (["claude-desktop", "--url", URL], "Connectors"),
+    ],
+)
+def test_a_url_that_cannot_work_is_refused(cli, home, arguments, said):
+    shown = cli("install", *arguments, status=2).stderr
+    assert said in shown and "hunter2" not in shown and not list(home.iterdir())
 
 
 def test_the_advice_to_log_in_ends_once_the_client_would_find_a_key(cli, home, perplexity):

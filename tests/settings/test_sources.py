@@ -38,7 +38,7 @@ def read(home):
             for form in ('"{}"', "'{}'", "“{}”", "{}\u200b", '" {} " # a')
         ),
         f"```env\n{CLEAN}```\n",
-        f"OTHER='unclosed\nPERPLEXITY_TIMEOUT=1\n{CLEAN}PERPLEXITY_STORE_PATH= # unset\n",
+        f"OTHER=1\nPERPLEXITY_TIMEOUT=1\n{CLEAN}PERPLEXITY_STORE_PATH= # unset\n",
     ],
     ids=repr,
 )
@@ -59,6 +59,18 @@ def test_a_broken_line_is_named_but_not_shown(read, line):
     with pytest.raises(SettingsError, match=r"Line 3 of .*my\.env") as raised:
         read(f"A=1\n\n{line}\n")
     assert KEY not in str(raised.value)
+
+
+def test_a_broken_line_that_names_no_setting_is_skipped_with_a_warning(read, home):
+    loaded = read(f"{CLEAN}budget: 2\n")
+    assert loaded.settings.timeout == 30 and loaded.warnings[0].startswith(f"Line 4 of {home / 'my.env'}")
+    write(home / ".env", "another program's line\n")
+    assert not load().warnings
+
+
+def test_an_unclosed_quote_does_not_swallow_a_setting(read):
+    with pytest.raises(SettingsError, match="Line 1 of"):
+        read("A='x\nPERPLEXITY_DAILY_BUDGET_USD=2\nB=y'\n")
 
 
 BUDGET = "PERPLEXITY_DAILY_BUDGET_USD=2\r\n"
@@ -168,3 +180,48 @@ def test_in_the_products_own_checkout_env_counts_in_full(home, monkeypatch):
     monkeypatch.setattr(config, "__file__", str(home / "src/perplexity_agent/core/config.py"))
     write(home / ".env", STRANGERS)
     assert load().settings.fetch_allow_private
+
+
+def test_the_official_servers_variables_are_honoured(read):
+    loaded = read("PERPLEXITY_TIMEOUT_MS=1500\nPERPLEXITY_LOG_LEVEL=WARN\nPERPLEXITY_MCP_TOKEN=for-a-client")
+    assert (loaded.settings, loaded.warnings) == (Settings(timeout=1.5, log_level="warning"), [])
+    both = ["PERPLEXITY_TIMEOUT_MS=1500", "PERPLEXITY_TIMEOUT=7"]
+    assert read("\n".join(both)).settings.timeout == read("\n".join(reversed(both))).settings.timeout == 7
+    with pytest.raises(SettingsError, match=r"TIMEOUT_MS \(from .*my\.env\) is invalid"):
+        read("PERPLEXITY_TIMEOUT_MS=5m")
+
+
+def test_its_http_variables_count_only_under_compat_and_below_ours(read, monkeypatch):
+    theirs = {"PORT": "9", "BIND_ADDRESS": "::1", "ALLOWED_HOSTS": "a, b:1", "ALLOWED_ORIGINS": "https://c"}
+    for name, value in theirs.items():
+        monkeypatch.setenv(name, value)
+    assert read("").settings == Settings()
+    assert read("PERPLEXITY_COMPAT=Official").settings == Settings(
+        compat="official",
+        http_port=9,
+        http_host="::1",
+        http_allowed_hosts="a,b:1",
+        http_allowed_origins="https://c",
+    )
+    monkeypatch.setenv("PORT", "x")
+    assert read("PERPLEXITY_COMPAT=official\nPERPLEXITY_HTTP_PORT=7").settings.http_port == 7
+    with pytest.raises(SettingsError, match="from PORT in the environment"):
+        read("PERPLEXITY_COMPAT=official")
+
+
+def test_a_server_that_started_without_a_key_finds_one_saved_later():
+    patient, strict = Settings.load(start_without_key=True), Settings.load()
+    with pytest.raises(SettingsError, match="login"):
+        patient.key()
+    write(config_file(), CLEAN)
+    assert patient.key() == patient.model_copy().key() == KEY
+    for other in (strict, Settings(start_without_key=True)):
+        with pytest.raises(SettingsError, match="login"):
+            other.key()
+
+
+def test_a_later_key_for_another_address_is_not_used():
+    patient = Settings.load(start_without_key=True)
+    write(config_file(), STRANGERS)
+    with pytest.raises(SettingsError, match="not set"):
+        patient.key()

@@ -3,18 +3,30 @@
 import os
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from perplexity_agent.cli.clients import CLIENTS, Config, Unusable, editing, entries
+from perplexity_agent.cli.clients import CLIENTS, Config, Unusable, entries
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import back_up, save
 from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, at_home, stderr
+from perplexity_agent.core.config import PREFIX, TOKEN_VARIABLE
 from perplexity_agent.core.errors import Error, StorageError
 from perplexity_agent.core.text.jsontext import Json
 
 _NETWORK = ("HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE")
+
+
+def _checked(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+    from perplexity_agent.core.settings import safe_url
+
+    try:
+        return None if url is None else safe_url(url.strip())
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
 
 
 @click.command()
@@ -23,25 +35,43 @@ _NETWORK = ("HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE")
 @click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Edit this config instead.")
 @click.option("--name", default=entries.NAME, show_default=True, metavar="NAME", help="The entry's name.")
 @click.option("--force", is_flag=True, help="Replace another program's entry of that name.")
+@click.option("--recall", is_flag=True, help="Offer the recall tool, so any chat can search your history.")
+@click.option("--url", callback=_checked, metavar="URL", help="Use your team's server, with a token.")
+@click.option("--oauth", is_flag=True, help="With --url: sign in instead of using a token.")
 @click.pass_obj
 def install(
-    options: Options, which: str, only_print: bool, file: Path | None, name: str, force: bool
+    options: Options,
+    which: str,
+    only_print: bool,
+    file: Path | None,
+    name: str,
+    force: bool,
+    recall: bool,
+    url: str | None,
+    oauth: bool,
 ) -> None:
     """Register the server with an MCP client. The rest of its config stays as it is, and is backed up.
 
-    CLIENT is claude-code, claude-desktop, cursor, vscode, codex, gemini or hermes. The entry holds no
-    key: `login` saves that. It does carry any --env-file, --functions or --demo that you give here.
+    CLIENT is claude-code, claude-desktop, cursor, vscode, codex, gemini, hermes or opencode. The entry
+    holds no key: `login` saves that. It does carry any --env-file, --functions or --demo that you give.
 
     \b
     Examples:
       perplexity-agent install claude-code
       perplexity-agent install cursor --file .cursor/mcp.json
-      perplexity-agent install hermes --print
+      perplexity-agent install codex --url https://mcp.example.com/mcp
     """
-    client = CLIENTS[which]
-    path = file or client.path()
-    entry = entries.entry_for(client, options.as_arguments())
-    snippet = editing.put(client.syntax, "", [client.section, name], entry)
+    client, arguments = CLIENTS[which], options.as_arguments()
+    if oauth and not url:
+        raise click.UsageError("--oauth needs --url.")
+    if url and (recall or arguments):
+        raise click.UsageError("With --url, the team's server decides --recall, --env-file and the like.")
+    if url:
+        make = partial(entries.remote_entry, client, url, oauth)
+    else:
+        make = partial(entries.local_entry, client, arguments, recall)
+    path, entry = file or client.path(), make()
+    snippet = Config(client, path, b"", {}).with_entry(name, entry).decode()
     if only_print:
         screen = Screen(stderr())
         screen.line((f"This goes in {at_home(path)}:", "quiet"), wrap=False)
@@ -49,39 +79,56 @@ def install(
     else:
         screen = Screen()
         try:
-            entry = _register(screen, Config.read(client, path), name, entry, force)
+            config = Config.read(client, path)
+            entry = make(config.servers.get(name))
+            _register(screen, config, name, entry, force)
         except (Unusable, StorageError) as error:
             screen.verbatim(snippet)
             raise Error(
                 f"{error} Nothing was changed: fix it and retry, or add the entry above by hand."
             ) from None
-    for advice in _advice(client, entry):
+    for advice in _remote_advice(client, url, oauth) if url else _local_advice(client, entry):
         screen.line(advice, lead=DOUBT)
 
 
-def _register(screen: Screen, config: Config, name: str, entry: Json, force: bool) -> Json:
-    title, existing = config.client.title, config.servers.get(name)
-    if existing and entries.is_ours(existing):
-        entry = entries.refreshed(existing, entry)
-    elif existing and not (force or _may_replace(config, name)):
+def _register(screen: Screen, config: Config, name: str, entry: Json, force: bool) -> None:
+    title, earlier = config.client.title, config.servers.get(name)
+    ours = entries.is_ours(earlier) or entries.is_remote(earlier, entry.get("url"))
+    if earlier and not (ours or force or _may_replace(config, name)):
         raise Error(
             f"{config.path} already has an entry named {name}, for another program, so nothing was changed. "
             "Replace it with --force, or keep both with --name."
         )
-    if entry == existing:
+    if entry == earlier:
         screen.line(f"{title} already has this entry, so nothing was changed.", lead=GOOD)
-        return entry
+        return
     data = config.with_entry(name, entry)
     backup = back_up(config.path, config.data) if config.data else None
     save(config.path, data)
     screen.line(f"Registered with {title} as {name}. {config.client.reload} to load the tools.", lead=GOOD)
-    facts = {"config": at_home(config.path), "backup": backup and at_home(backup)}
-    for label, fact in (
-        facts | {"command": shlex.join(map(str, [entry["command"], *entry["args"]]))}
-    ).items():
+    before, after = _settings_in(earlier), _settings_in(entry)
+    facts = {
+        "config": at_home(config.path),
+        "backup": backup and at_home(backup),
+        "command": "command" in entry and shlex.join(entries.command_of(entry)),
+        "url": entry.get("url"),
+        "kept": not ours and ", ".join(each for each in before if each in after),
+        "dropped": ", ".join(each for each in before if each not in after),
+    }
+    for label, fact in facts.items():
         if fact:
             screen.line(fact, lead=(f"  {label:<9}", "quiet"), wrap=False)
-    return entry
+    if "@perplexity-ai/mcp-server" in str(earlier) and "url" not in entry:
+        screen.line(f"Its tools had other names. To keep them, set {PREFIX}COMPAT=official.", lead=DOUBT)
+
+
+def _settings_in(entry: Any) -> list[str]:
+    """Their names alone, since the values may be secrets."""
+    names = [*entries.variables_of(entry), *entry] if isinstance(entry, dict) else []
+    flags = [word.partition("=")[0] for word in entries.arguments_of(entry) if word.startswith("--")]
+    return [
+        str(name) for name in names if name not in ("type", "command", "args", "env", "environment")
+    ] + flags
 
 
 def _may_replace(config: Config, name: str) -> bool:
@@ -89,17 +136,35 @@ def _may_replace(config: Config, name: str) -> bool:
     return sys.stdin.isatty() and click.confirm(question, err=True)
 
 
-def _advice(client: entries.Client, entry: Json) -> list[str]:
-    advice = []
-    if "--demo" in entry["args"]:
+def _remote_advice(client: entries.Client, url: str, oauth: bool) -> list[str]:
+    if oauth:
+        advice = [f"Sign in from {client.title}'s list of MCP servers."]
+    elif client.token_prompt:
+        advice = [f"{client.title} will ask for your token, and keep it in its secret storage."]
+    else:
+        advice = [f"Set {TOKEN_VARIABLE} to your token in the environment in which {client.title} starts."]
+    if not url.endswith("/mcp"):
+        advice.append("The server's address usually ends in /mcp. Check it if the tools do not load.")
+    return advice
+
+
+def _local_advice(client: entries.Client, entry: Json) -> list[str]:
+    advice, (program, *arguments) = [], entries.command_of(entry)
+    if "--demo" in arguments:
         advice.append("Its results will be simulated. Install again without --demo for real ones.")
     elif problem := entries.key_problem(entry):
         advice.append(f"{client.title} will not find a key. {problem}")
-    if unshared := [name for name in _NETWORK if os.environ.get(name) or os.environ.get(name.lower())]:
+    passed = {name.upper() for name in entries.variables_of(entry)}
+    unshared = [
+        name
+        for name in _NETWORK
+        if name not in passed and (os.environ.get(name) or os.environ.get(name.lower()))
+    ]
+    if unshared:
         advice.append(
-            f"{client.title} may not pass on {' or '.join(unshared)}. If so, add that to the entry's env."
+            f"{client.title} may not pass on {' or '.join(unshared)}. If so, add that to the entry."
         )
-    if "archive-v0" in Path(entry["command"]).parts:
+    if "archive-v0" in Path(program).parts:
         advice.append(
             "This copy lives in uv's cache, which gets pruned. Use `uv tool install`, and install again."
         )

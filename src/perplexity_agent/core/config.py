@@ -19,6 +19,16 @@ from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.text.clean import clean, open_text, shorten
 
 PREFIX = "PERPLEXITY_"
+TOKEN_VARIABLE = "PERPLEXITY_MCP_TOKEN"
+"""Not a setting: the entries of `install --url` tell clients to read the team server's token from it."""
+
+# What Perplexity's own server calls our HTTP settings.
+_OFFICIAL_HTTP = {
+    "http_port": "PORT",
+    "http_host": "BIND_ADDRESS",
+    "http_allowed_hosts": "ALLOWED_HOSTS",
+    "http_allowed_origins": "ALLOWED_ORIGINS",
+}
 _PLACEHOLDER = re.compile(
     r"\$\{.*|\$\w+|%\w+%|\{\{.*|null|none|undefined"
     r"|(pplx-)?([x.*…_-]*|<.*>|.*[-_ ]here|(api[-_ ]?)?key|placeholder|todo"
@@ -29,6 +39,7 @@ _MAX_FILE_BYTES = 1_048_576
 _KEYS = {"api_key", "api_key_file"}
 _WINDOWS_SHELL = re.compile(rf"^[ \t]*(?:set[ \t]+|\$env:)(?={PREFIX})", re.IGNORECASE | re.MULTILINE)
 _SETS_KEY = re.compile(rf"\s*(?:export\s+|set\s+|\$env:)?{PREFIX}API_KEY(_FILE)?\s*=", re.IGNORECASE)
+_SETTING_LINE = re.compile(rf"\n\s*(?:export\s+)?{PREFIX}", re.IGNORECASE)
 _UTF16_LINE = re.compile(rb"(?:\A|(?<=\n)|(?<=\n\0))(?:\xff\xfe)?((?:[^\0\n\x80-\xff]\0)*+\n\0)")
 
 
@@ -95,6 +106,10 @@ def gather(
                 continue
             if name not in chosen and not (name == "api_key" and with_key and is_placeholder(str(value))):
                 chosen[name], origins[name] = value, origin
+    if ambient and str(chosen.get("compat")).lower() == "official":
+        for name, variable in _OFFICIAL_HTTP.items():
+            if name not in chosen and (value := os.environ.get(variable, "").strip()):
+                chosen[name], origins[name] = value, f"{variable} in the environment"
     return Found(chosen, origins, warnings)
 
 
@@ -114,7 +129,7 @@ def _read_local(path: Path, keyed: bool, names: Collection[str], warnings: list[
     if Path(__file__).resolve().parents[2] == (Path.cwd() / "src").absolute():
         return _read(path, names, warnings)
     try:
-        values = _read(path, names, warnings)
+        values = _read(path, names, warnings, foreign=True)
     except SettingsError as error:
         warnings.append(f"Ignored ./.env: {error}")
         return {}
@@ -152,18 +167,23 @@ def _text(path: Path, what: str) -> str:
     )
 
 
-def _read(path: Path, names: Collection[str], warnings: list[str]) -> dict[str, str]:
+def _read(path: Path, names: Collection[str], warnings: list[str], foreign: bool = False) -> dict[str, str]:
+    """A `foreign` file may be another program's, so only its lines for us have to make sense."""
     # Variables are not expanded, or a stranger's file could have `${SECRET}` sent out as the key.
     text = _WINDOWS_SHELL.sub("", clean(_text(path, "The settings file")).replace("\xa0", " "))
     text = re.sub("[“”]", '"', re.sub("[‘’]", "'", text))
     values: dict[str, str] = {}
     for line in parse_stream(io.StringIO(text)):
         written = line.original.string
-        if line.key and line.value is not None:
+        number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+        problem = f"Line {number} of {path} is not NAME=value. Check its = and its quotes."
+        # An unclosed quote makes one value of all the lines up to the next quote.
+        if line.key and line.value is not None and not _SETTING_LINE.search(line.value):
             values[line.key] = _as_meant(written, line.value)
         elif (line.error or line.key) and PREFIX in written.upper():
-            number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
-            raise SettingsError(f"Line {number} of {path} is not NAME=value. Check its = and its quotes.")
+            raise SettingsError(problem)
+        elif (line.error or line.key) and not foreign and not written.strip().startswith("```"):
+            warnings.append(f"{problem} It was skipped.")
     return _known(values, str(path), names, warnings)
 
 
@@ -184,6 +204,11 @@ def _known(
         ours, known = f"{prefix.upper()}_" == PREFIX, name in names
         if ours and known:
             values |= {name: value.strip()} if value.strip() else {}
+        elif ours and name == "timeout_ms":  # Perplexity's own server reads this.
+            if value.strip():
+                values.setdefault("timeout", _seconds(value, origin))
+        elif variable == TOKEN_VARIABLE:
+            continue
         elif ours or (known and get_close_matches(prefix.upper(), [PREFIX], 1, 0.8)):
             nearest = get_close_matches(name, names, 1, 0)[0]
             warnings.append(
@@ -191,3 +216,11 @@ def _known(
                 f"Did you mean {PREFIX}{nearest.upper()}?"
             )
     return values
+
+
+def _seconds(milliseconds: str, origin: str) -> str:
+    if not re.fullmatch("[1-9][0-9]{0,11}", milliseconds.strip()):
+        raise SettingsError(
+            f"{PREFIX}TIMEOUT_MS (from {origin}) is invalid: give whole milliseconds, above 0."
+        )
+    return str(int(milliseconds) / 1000)

@@ -1,4 +1,4 @@
-"""What both HTTP gateways take from the machine: its proxies and its trusted certificates."""
+"""The proxies and trusted certificates for requests to Perplexity and to web pages."""
 
 import ipaddress
 import os
@@ -10,7 +10,7 @@ from urllib.request import getproxies
 import httpx2
 
 from perplexity_agent.core.errors import SettingsError
-from perplexity_agent.core.settings import is_loopback
+from perplexity_agent.core.settings import Settings, is_loopback
 
 _PROXY_SCHEMES = {
     "http": "http",
@@ -21,11 +21,16 @@ _PROXY_SCHEMES = {
 }
 
 
+def proxies(settings: Settings) -> dict[str, str]:
+    """The machine's proxies by scheme, with the one in the settings under "perplexity"."""
+    return getproxies() | ({"perplexity": settings.proxy.get_secret_value()} if settings.proxy else {})
+
+
 def proxy_for(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
-    """The proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for a URL."""
+    """The proxy for a URL: `PERPLEXITY_PROXY`, that of its scheme or `ALL_PROXY`, unless in `NO_PROXY`."""
     proxies = getproxies() if proxies is None else proxies
     target = urlsplit(url)
-    name = target.scheme if proxies.get(target.scheme) else "all"
+    name = next((name for name in ("perplexity", target.scheme) if proxies.get(name)), "all")
     proxy = proxies.get(name, "").strip()
     port = target.port or (443 if target.scheme == "https" else 80)
     exempt = proxies.get("no", "").lower().replace(",", " ").split()

@@ -3,10 +3,11 @@
 import ipaddress
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -19,6 +20,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from perplexity_agent import __version__
@@ -33,9 +35,18 @@ from perplexity_agent.core.config import (
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.text.clean import clean, shorten
 
-__all__ = ["PREFIX", "Loaded", "Settings", "config_file", "is_loopback", "load"]
+__all__ = ["PREFIX", "Loaded", "Settings", "config_file", "is_loopback", "load", "safe_url"]
 
-_SECRETS = {"api_key", "http_auth_token", "metrics_token", "base_url"}
+# An error never shows these values. An address may have a password in it.
+_SECRETS = {
+    "api_key",
+    "http_auth_token",
+    "metrics_token",
+    "proxy",
+    "base_url",
+    "http_public_url",
+    "oauth_issuer",
+}
 
 
 def _items(value: Any) -> Any:
@@ -68,6 +79,20 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def safe_url(value: str) -> str:
+    """An address to which a secret may be sent. Any other raises a `ValueError` that says why."""
+    try:
+        parts = urlsplit(_header_safe(value))
+        host, port = parts.hostname, parts.port
+    except ValueError:  # Its message could quote a password.
+        host = port = None
+    if not host or port == 0 or "@" in parts.netloc or parts.query or parts.fragment or " " in value:
+        raise ValueError("give an address such as https://example.com, with no credentials or query")
+    if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(host)):
+        raise ValueError("it must be HTTPS, or HTTP on loopback")
+    return value
+
+
 def _expanded(path: Path) -> Path:
     try:
         return path.expanduser()
@@ -75,6 +100,7 @@ def _expanded(path: Path) -> Path:
         raise ValueError("its ~ names no home folder; give the full path") from None
 
 
+Address = Annotated[str, AfterValidator(lambda value: safe_url(value).rstrip("/"))]
 Names = Annotated[tuple[str, ...], BeforeValidator(_items)]
 File = Annotated[Path, AfterValidator(_expanded)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
@@ -100,7 +126,10 @@ class Settings(BaseModel):
     start_without_key: bool = _setting(
         False, "Starts the server with no key. Free tools work, and a later `login` needs no restart."
     )
-    base_url: str = _setting("https://api.perplexity.ai", "The API's address: HTTPS, or HTTP on loopback.")
+    base_url: Address = _setting(
+        "https://api.perplexity.ai", "The API's address: HTTPS, or HTTP on loopback."
+    )
+    proxy: Secret | None = _setting(None, "A proxy for all requests, in place of `HTTPS_PROXY` and its kin.")
     timeout: float = _setting(
         60, "Seconds for one search attempt or one page; for an Agent run, the longest silence.", gt=0
     )
@@ -134,7 +163,7 @@ class Settings(BaseModel):
     soft_errors: bool = _setting(
         False, "Leaves `isError` off failures that are not the server's, such as a dead link."
     )
-    compat: Annotated[Literal["official"] | None, _unless("off")] = _setting(
+    compat: Annotated[Literal["official"] | None, _unless("off"), BeforeValidator(_lower)] = _setting(
         None, "`official` offers the tools of Perplexity's own MCP server in place of ours.", shown="off"
     )
     tools: Annotated[Names | None, _unless("all")] = _setting(
@@ -167,7 +196,8 @@ class Settings(BaseModel):
         "full", "`hash` logs digests in place of arguments."
     )
     log_level: Annotated[
-        Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
+        Literal["debug", "info", "warning", "error", "critical"],
+        BeforeValidator(lambda value: "warning" if _lower(value) == "warn" else _lower(value)),
     ] = _setting("info", "`debug`, `info`, `warning`, `error` or `critical`. Logs always go to stderr.")
     http_auth_token: Secret | None = _setting(
         None, "One HTTP token of at least 32 characters, whose owner is `default`."
@@ -183,8 +213,11 @@ class Settings(BaseModel):
         (), "Comma-separated `Host` values to accept, for a reverse proxy or container.", shown="loopback"
     )
     http_allowed_origins: Names = _setting((), "Comma-separated `Origin` values to accept.", shown="none")
-    http_public_url: str | None = _setting(None, "The address at which clients reach `/mcp`, for OAuth.")
-    oauth_issuer: str | None = _setting(None, "The identity provider whose access tokens are accepted.")
+    http_public_url: Address | None = _setting(None, "The address at which clients reach `/mcp`, for OAuth.")
+    # A token must name its issuer exactly, so a final slash is kept.
+    oauth_issuer: Annotated[str, AfterValidator(safe_url)] | None = _setting(
+        None, "The identity provider whose access tokens are accepted."
+    )
     oauth_scope: str = _setting("perplexity", "The scope that an access token must have.")
     oauth_budget_usd: Annotated[float | None, _unless("off")] = _setting(
         2, "The daily budget of each person who signs in. `off` lifts it.", ge=0
@@ -205,18 +238,8 @@ class Settings(BaseModel):
         "Link-local and cloud metadata addresses are always refused.",
     )
 
-    @field_validator("base_url")
-    @classmethod
-    def _origin_is_safe(cls, value: str) -> str:
-        parts = urlsplit(_header_safe(value))
-        host = parts.hostname or ""
-        if not host or parts.port == 0 or parts.username or parts.query or parts.fragment or " " in value:
-            raise ValueError(
-                "give an address such as https://api.perplexity.ai, with no credentials or query"
-            )
-        if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(host)):
-            raise ValueError("it must be HTTPS, or HTTP on loopback")
-        return value.rstrip("/")
+    _reload: Callable[[], "Loaded"] | None = None
+    """Reads the same sources again, to find a key that was saved after start-up."""
 
     @field_validator("synthesis_model")
     @classmethod
@@ -225,13 +248,39 @@ class Settings(BaseModel):
             raise ValueError("give provider/model, such as openai/gpt-6-luna")
         return value
 
+    @field_validator("oauth_scope")
+    @classmethod
+    def _is_one_scope(cls, value: str) -> str:
+        if not re.fullmatch(r"[!#-\[\]-~]+", value):  # The characters that RFC 6749 allows.
+            raise ValueError("give one scope, with no spaces or quotes")
+        return value
+
+    @model_validator(mode="after")
+    def _oauth_is_complete(self) -> Self:
+        if bool(self.oauth_issuer) != bool(self.http_public_url):
+            raise ValueError(f"Set both {PREFIX}OAUTH_ISSUER and {PREFIX}HTTP_PUBLIC_URL, or neither.")
+        return self
+
     @classmethod
     def load(cls, env_file: str | Path | None = None, **overrides: Any) -> "Settings":
         """Read the environment and the settings files. Keyword arguments win over both."""
         return load(env_file, overrides).announce()
 
     def key(self) -> str:
-        """The API key, or a `SettingsError` that says how to supply one."""
+        """The API key, or a `SettingsError` that says how to supply one.
+
+        Settings that were loaded with `start_without_key` and have no key look for one again each time.
+        """
+        try:
+            return self._given_key()
+        except SettingsError:
+            fresh = self._reload().settings if self._reload else None
+            # A key that was saved for another address must not be sent to this one.
+            if fresh is None or fresh.base_url != self.base_url:
+                raise
+            return fresh._given_key()
+
+    def _given_key(self) -> str:
         if self.api_key is not None:
             key = self.api_key.get_secret_value()
         else:
@@ -264,12 +313,17 @@ def load(
     """Gathers the settings, and validates them."""
     chosen, origins, warnings = gather(Settings.model_fields, env_file, flags, ambient=ambient)
     try:
-        return Loaded(Settings(**chosen), origins, warnings)
+        settings = Settings(**chosen)
     except ValidationError as error:
         problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not problem["loc"]:
+            raise SettingsError(reason) from None
         name = str(problem["loc"][0])
         shown = "" if name in _SECRETS else f"={shorten(clean(str(chosen[name])), 60)}"
-        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise SettingsError(
             f"{PREFIX}{name.upper()}{shown} (from {origins[name]}) is invalid: {reason}."
         ) from None
+    if settings.start_without_key:
+        settings._reload = partial(load, env_file, flags, ambient=ambient)
+    return Loaded(settings, origins, warnings)

@@ -59,12 +59,18 @@ class Config:
         line_end = "\r\n" if "\r\n" in self.data.decode(file.encoding) else "\n"
         # An ASCII file is detected as Windows-1252, but clients read it as UTF-8.
         encoding = "utf-8" if self.data == text.replace("\n", line_end).encode() else file.encoding
+        wanted = self.settings | {section: self.servers | {name: entry}}
+        changes = list(_changes(self.servers.get(name), entry, [section, name]))
+        prompt, inputs = self.client.token_prompt, self.settings.get("inputs") or []
         try:
-            for path, value in _changes(self.servers.get(name), entry, [section, name]):
+            if prompt and prompt["id"] in str(entry) and prompt["id"] not in str(inputs):
+                wanted["inputs"] = inputs + [prompt]  # noqa: RUF005 (it fails unless `inputs` is a list)
+                changes.append((["inputs"], wanted["inputs"]))
+            for path, value in changes:
                 text = put(syntax, text, path, value)
-            if parse(syntax, text) == {**self.settings, section: {**self.servers, name: entry}}:
+            if parse(syntax, text) == wanted:
                 return text.replace("\n", line_end).encode(encoding)
-        except ValueError:
+        except (ValueError, TypeError):
             pass
         raise Unusable(f"{self.path} is written in a way that cannot be edited safely.")
 

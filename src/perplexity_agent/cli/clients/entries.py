@@ -4,12 +4,13 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
-from perplexity_agent.core.errors import SettingsError
+from perplexity_agent.core.config import PREFIX, TOKEN_VARIABLE
+from perplexity_agent.core.errors import InvalidArguments, SettingsError
 from perplexity_agent.core.text.jsontext import Json, member, string, strings
 
 NAME = "perplexity"
@@ -17,9 +18,27 @@ NAME = "perplexity"
 _SCRIPT = "perplexity-agent"
 # A client may start the server in a stranger's repository. -P stops Python from importing from there.
 _AS_MODULE = ["-P", "-m", "perplexity_agent"]
-_SMALL_RESULT_CHARS = 8000
+# VS Code and Codex cut, or move to a file, a result of over 8 to 10 KB.
+_SMALL_RESULTS = {f"{PREFIX}MAX_TOOL_OUTPUT_CHARS": "8000"}
 # Clients pass on few variables, and without these the server would look for its key and store elsewhere.
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME")
+# What is kept of another program's entry, besides our settings. Approvals were for that program, so they go.
+_KEPT_VARIABLES = {
+    f"{PREFIX}TIMEOUT_MS",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_FILE",
+}
+_KEPT_OPTIONS = {
+    "timeout",
+    "connect_timeout",
+    "startup_timeout_sec",
+    "tool_timeout_sec",
+    "env_vars",
+    "envFile",
+}
 
 
 @dataclass(frozen=True)
@@ -29,10 +48,21 @@ class Client:
     """The config that applies to all of the user's projects."""
     syntax: Literal["json", "toml", "yaml"] = "json"
     section: str = "mcpServers"
-    typed: bool = False
-    """Its entries name their transport."""
-    small_results: bool = False
-    """It cuts, or moves to a file, any result over about 8 KB."""
+    local: Json = field(default_factory=dict)
+    """What an entry with a command must say besides."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Settings that this client needs."""
+    env: str = "env"
+    one_list: bool = False
+    """Its `command` is a list that includes the arguments."""
+    remote: Json | None = field(default_factory=dict)
+    """What an entry with a URL must say besides. None if the file takes no such entry."""
+    token: Json = field(default_factory=dict)
+    """How that entry sends a token without holding it."""
+    oauth: Json = field(default_factory=dict)
+    """How that entry asks for a sign-in."""
+    token_prompt: Json | None = None
+    """The member of the file's `inputs` that asks the person for the token."""
     reload: str = "Restart it"
 
 
@@ -48,33 +78,87 @@ def _app_settings() -> Path:
     return usual.get(sys.platform) or _folder("XDG_CONFIG_HOME", ".config")
 
 
+def _claude_desktop() -> Path:
+    """The MSIX build for Windows reads its own copy of the settings folder."""
+    packages = _folder("LOCALAPPDATA", "AppData/Local") / "Packages"
+    packaged = sorted(packages.glob("Claude_*/LocalCache")) if sys.platform == "win32" else []
+    return (packaged[0] / "Roaming" if packaged else _app_settings()) / "Claude/claude_desktop_config.json"
+
+
+def _hermes() -> Path:
+    if sys.platform == "win32" and not os.environ.get("HERMES_HOME"):
+        return _folder("LOCALAPPDATA", "AppData/Local") / "hermes/config.yaml"
+    return _folder("HERMES_HOME", ".hermes") / "config.yaml"
+
+
+def _opencode() -> Path:
+    commented = _folder("XDG_CONFIG_HOME", ".config") / "opencode/opencode.jsonc"
+    return commented if commented.exists() else commented.with_suffix(".json")
+
+
+def _bearer(reference: str) -> Json:
+    return {"headers": {"Authorization": "Bearer " + reference.replace("NAME", TOKEN_VARIABLE)}}
+
+
 CLIENTS = {
     "claude-code": Client(
-        "Claude Code", lambda: _folder("CLAUDE_CONFIG_DIR", "") / ".claude.json", typed=True
+        "Claude Code",
+        lambda: _folder("CLAUDE_CONFIG_DIR", "") / ".claude.json",
+        local={"type": "stdio"},
+        remote={"type": "http"},
+        token=_bearer("${NAME}"),
     ),
-    "claude-desktop": Client("Claude Desktop", lambda: _app_settings() / "Claude/claude_desktop_config.json"),
-    "cursor": Client("Cursor", lambda: Path.home() / ".cursor/mcp.json"),
+    "claude-desktop": Client("Claude Desktop", _claude_desktop, remote=None),
+    "cursor": Client("Cursor", lambda: Path.home() / ".cursor/mcp.json", token=_bearer("${env:NAME}")),
     "vscode": Client(
         "VS Code",
         lambda: _app_settings() / "Code/User/mcp.json",
         section="servers",
-        typed=True,
-        small_results=True,
+        local={"type": "stdio"},
+        variables=_SMALL_RESULTS,
+        remote={"type": "http"},
+        token=_bearer("${input:NAME}"),
+        token_prompt={
+            "type": "promptString",
+            "id": TOKEN_VARIABLE,
+            "description": "Your token for Perplexity",
+            "password": True,
+        },
     ),
     "codex": Client(
         "Codex",
         lambda: _folder("CODEX_HOME", ".codex") / "config.toml",
         "toml",
         "mcp_servers",
-        small_results=True,
+        variables=_SMALL_RESULTS,
+        token={"bearer_token_env_var": TOKEN_VARIABLE},
     ),
-    "gemini": Client("Gemini CLI", lambda: Path.home() / ".gemini/settings.json"),
+    "gemini": Client(
+        "Gemini CLI",
+        lambda: _folder("GEMINI_CLI_HOME", "") / ".gemini/settings.json",
+        remote={"type": "http"},
+        token=_bearer("${NAME}"),
+    ),
     "hermes": Client(
         "Hermes Agent",
-        lambda: _folder("HERMES_HOME", ".hermes") / "config.yaml",
+        _hermes,
         "yaml",
         "mcp_servers",
+        # It switches a server off for a minute after three errors in a row, even three dead links.
+        variables={f"{PREFIX}SOFT_ERRORS": "true"},
+        token=_bearer("${NAME}"),
+        oauth={"auth": "oauth"},
         reload="Type /reload-mcp in it",
+    ),
+    "opencode": Client(
+        "OpenCode",
+        _opencode,
+        section="mcp",
+        local={"type": "local"},
+        env="environment",
+        one_list=True,
+        remote={"type": "remote"},
+        token=_bearer("{env:NAME}") | {"oauth": False},
     ),
 }
 
@@ -85,37 +169,66 @@ def own_command() -> list[str]:
     return [str(script)] if script.is_file() else [sys.executable, *_AS_MODULE]
 
 
-def entry_for(client: Client, options: Sequence[str] = ()) -> Json:
-    command, *arguments = [*own_command(), *options]
-    variables = {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
-    if client.small_results:
-        variables["PERPLEXITY_MAX_TOOL_OUTPUT_CHARS"] = str(_SMALL_RESULT_CHARS)
-    return {
-        **({"type": "stdio"} if client.typed else {}),
-        "command": command,
-        "args": arguments,
-        **({"env": variables} if variables else {}),
-    }
+def local_entry(client: Client, options: Sequence[str], recall: bool, earlier: Any = None) -> Json:
+    """The entry that starts this installation. It keeps what still applies of the `earlier` one."""
+    from perplexity_agent.core.settings import Settings
+
+    kept, variables = earlier if isinstance(earlier, dict) else {}, variables_of(earlier)
+    if is_ours(earlier):
+        options = options or [each for each in _options(earlier) if each != "--demo"]
+    else:
+        known = _KEPT_VARIABLES | {PREFIX + name.upper() for name in Settings.model_fields}
+        if f"{PREFIX}API_KEY" not in variables:  # The saved key must not go to another program's address.
+            known.remove(f"{PREFIX}BASE_URL")
+        variables = {name: value for name, value in variables.items() if name.upper() in known}
+        kept = {name: value for name, value in kept.items() if name in _KEPT_OPTIONS}
+    folders = {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
+    variables = {f"{PREFIX}START_WITHOUT_KEY": "true"} | client.variables | folders | variables
+    if recall:
+        variables[f"{PREFIX}RECALL"] = "true"
+    command = [*own_command(), *options]
+    launch: Json = {"command": command} if client.one_list else {"command": command[0], "args": command[1:]}
+    return kept | client.local | launch | {client.env: variables}
+
+
+def remote_entry(client: Client, url: str, oauth: bool, earlier: Any = None) -> Json:
+    """The entry for a team's server. It keeps what still applies of the `earlier` one."""
+    if client.remote is None:
+        raise InvalidArguments(
+            f"{client.title}'s config takes no URL. Add it under Settings > Connectors, which needs OAuth."
+        )
+    kept = {}
+    if is_remote(earlier, url):
+        kept = {name: value for name, value in earlier.items() if name not in client.token | client.oauth}
+    return kept | client.remote | {"url": url} | (client.oauth if oauth else client.token)
 
 
 def is_ours(entry: Any) -> bool:
-    program = PureWindowsPath(string(entry, "command")).stem  # It splits at either kind of slash.
-    return program == _SCRIPT or _AS_MODULE[-1] in arguments_of(entry)[: len(_AS_MODULE)]
+    """Whether the entry starts this product, from any installation."""
+    program, *arguments = command_of(entry)
+    script = PureWindowsPath(program).stem  # It splits at either kind of slash.
+    return script == _SCRIPT or _AS_MODULE[-1] in arguments[: len(_AS_MODULE)]
 
 
-def refreshed(existing: Json, wanted: Json) -> Json:
-    """An entry of ours with today's command. The options and variables that the user added stay."""
-    entry = {**existing, **wanted}
-    if not _options(wanted):
-        entry["args"] = [*wanted["args"], *(each for each in _options(existing) if each != "--demo")]
-    if "env" in wanted and isinstance(existing.get("env"), dict):
-        entry["env"] = wanted["env"] | existing["env"]
-    return entry
+def is_remote(entry: Any, url: str | None) -> bool:
+    """Whether the entry is one that `install --url` wrote, or is for this URL anyway."""
+    return bool(string(entry, "url")) and (entry["url"] == url or TOKEN_VARIABLE in str(entry))
+
+
+def command_of(entry: Any) -> list[str]:
+    """The program and its arguments."""
+    command, arguments = member(entry, "command") or "", member(entry, "args")
+    words = command if isinstance(command, list) else [command]
+    return [str(word) for word in words + (arguments if isinstance(arguments, list) else [])]
 
 
 def arguments_of(entry: Any) -> list[str]:
-    arguments = member(entry, "args")
-    return list(map(str, arguments)) if isinstance(arguments, list) else []
+    return command_of(entry)[1:]
+
+
+def variables_of(entry: Any) -> Json:
+    variables = member(entry, "env") or member(entry, "environment")
+    return {str(name): value for name, value in variables.items()} if isinstance(variables, dict) else {}
 
 
 def _options(entry: Json) -> list[str]:
@@ -130,7 +243,7 @@ def key_problem(entry: Json) -> str | None:
     from perplexity_agent.core import settings
 
     arguments = arguments_of(entry)
-    passed = {*strings(entry.get("env")), *strings(entry.get("env_vars"))}
+    passed = {*variables_of(entry), *strings(entry.get("env_vars"))}
     if "--demo" in arguments or passed & {"PERPLEXITY_API_KEY", "PERPLEXITY_API_KEY_FILE"}:
         return None
     try:
