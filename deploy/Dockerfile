@@ -13,6 +13,8 @@ FROM python:3.13-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /data --shell /usr/sbin/nologin perplexity-agent \
     && install --directory --owner 10001 --mode 0700 /data
 COPY --from=build /opt/perplexity-agent /opt/perplexity-agent
+# The tokens file is a path, not a secret.
+# hadolint ignore=DL3064
 ENV PATH=/opt/perplexity-agent/bin:$PATH \
     PERPLEXITY_HTTP_HOST=0.0.0.0 \
     PERPLEXITY_HTTP_PORT=8080 \

@@ -122,49 +122,41 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 
     api_key: Secret | None = _setting(None, "The Perplexity API key.")
-    api_key_file: File | None = _setting(None, "A file that holds the key.")
-    start_without_key: bool = _setting(
-        False, "Starts the server with no key. Free tools work, and a later `login` needs no restart."
-    )
+    api_key_file: File | None = _setting(None, "A file holding it.")
+    start_without_key: bool = _setting(False, "Serves the free tools until `login`, which needs no restart.")
     base_url: Address = _setting(
         "https://api.perplexity.ai", "The API's address: HTTPS, or HTTP on loopback."
     )
-    proxy: Secret | None = _setting(None, "A proxy for all requests, in place of `HTTPS_PROXY` and its kin.")
-    timeout: float = _setting(
-        60, "Seconds for one search attempt or one page; for an Agent run, the longest silence.", gt=0
-    )
+    proxy: Secret | None = _setting(None, "Overrides `HTTPS_PROXY`, `HTTP_PROXY` and `ALL_PROXY`.")
+    timeout: float = _setting(60, "Seconds for a search attempt, a page, or an Agent run's silence.", gt=0)
     max_retries: int = _setting(
-        3, "Retries of requests that are safe to repeat. Waiting out a 429 is bounded by time.", ge=0, le=20
+        3, "For requests that are safe to repeat. Time bounds 429s instead.", ge=0, le=20
     )
     max_response_bytes: int = _setting(
-        5_242_880, "One upstream body or event, decompressed. A stream may be ten times that.", ge=1024
+        5_242_880, "One API body or event, decompressed. Streams get ten times that.", ge=1024
     )
-    max_tool_output_chars: int = _setting(
-        24_000, "The largest MCP result. A larger one is stored for `retrieve`.", ge=2000
-    )
-    rate_per_minute: float = _setting(60, "Calls a minute per owner, for tools that use the network.", gt=0)
-    rate_burst: int = _setting(10, "Calls that may be made at once before that rate applies.", ge=1)
-    max_calls_per_owner: int = _setting(256, "Calls and jobs that one owner may have running.", ge=1)
+    max_tool_output_chars: int = _setting(24_000, "Larger MCP results are stored for `retrieve`.", ge=2000)
+    rate_per_minute: float = _setting(60, "Calls per owner, of tools that use the network.", gt=0)
+    rate_burst: int = _setting(10, "Calls allowed before that rate applies.", ge=1)
+    max_calls_per_owner: int = _setting(256, "Calls and jobs running at once.", ge=1)
     daily_budget_usd: Annotated[float | None, _unless("off")] = _setting(
-        10, "Spend per UTC day, across all processes that share the store. `off` lifts it.", ge=0
+        10, "Per UTC day, for all who share the store; or `off`.", ge=0
     )
     monthly_budget_usd: Annotated[float | None, _unless("off")] = _setting(
-        None, "Spend per UTC month, counted like the daily budget.", shown="off", ge=0
+        None, "Likewise, per UTC month.", shown="off", ge=0
     )
-    job_wait_s: float = _setting(45, "Seconds after which a paid MCP call returns a job id.", ge=0)
-    job_timeout_s: float = _setting(1800, "Seconds after which a job is cancelled.", gt=0)
+    job_wait_s: float = _setting(45, "Seconds until a paid MCP call returns a job id.", ge=0)
+    job_timeout_s: float = _setting(1800, "Seconds until a job is cancelled.", gt=0)
     synthesis_model: str = _setting(
         "openai/gpt-6-luna", "The `provider/model` that writes reports and judges claims."
     )
     checker: Annotated[Literal["lexical", "model"], BeforeValidator(_lower)] = _setting(
-        "lexical", "The checker of calls that name none: `lexical` (free) or `model`."
+        "lexical", "The default claim checker: `lexical` (free) or `model`."
     )
     judge_model: str = _setting("pplx-decider-v1.2", "The Decisions API model behind the `model` checker.")
-    soft_errors: bool = _setting(
-        False, "Leaves `isError` off failures that are not the server's, such as a dead link."
-    )
+    soft_errors: bool = _setting(False, "Omits `isError` for callers' failures, such as dead links.")
     compat: Annotated[Literal["official"] | None, _unless("off"), BeforeValidator(_lower)] = _setting(
-        None, "`official` offers the tools of Perplexity's own MCP server in place of ours.", shown="off"
+        None, "`official` offers the tools of Perplexity's own server instead.", shown="off"
     )
     tools: Annotated[Names | None, _unless("all")] = _setting(
         None, "Comma-separated tools to offer. `retrieve` and the job tools come along.", shown="all"
@@ -173,24 +165,22 @@ class Settings(BaseModel):
         (), "Gated Agent tools to allow: `sandbox`, `mcp`.", shown="none"
     )
     finance_cache_ttl_s: float = _setting(
-        0, "Seconds for which `finance_search` reuses an answer; at most 300.", ge=0, le=300
+        0, "Seconds that `finance_search` reuses answers; at most 300.", ge=0, le=300
     )
     store_path: File = _setting(
         lambda: platformdirs.user_data_path("perplexity-agent", appauthor=False) / "store.db",
         "The SQLite file, mode 0600.",
-        shown="`store.db` in the user's data folder",
+        shown="`store.db` in your data folder",
     )
-    history_days: int = _setting(
-        30, "Days for which searches, answers, reports and audits are kept. 0 keeps nothing.", ge=0, le=36_500
-    )
-    recall: bool = _setting(False, "Offers the `recall` tool, with which any chat can search the history.")
+    history_days: int = _setting(30, "How long results are kept. 0 keeps nothing.", ge=0, le=36_500)
+    recall: bool = _setting(False, "Lets any chat search the history, through `recall`.")
     max_responses_per_session: int = _setting(100, "The newest response snapshots to keep.", ge=1)
     max_tabs_per_space: int = _setting(50, "Tabs that a Space keeps.", ge=1)
     max_history_per_space: Annotated[int | None, _unless("unlimited")] = _setting(
         None, "Messages that a Space keeps.", shown="unlimited", ge=1
     )
     audit_log_path: File | None = _setting(
-        None, "A JSON Lines audit file, mode 0600. With none, a server logs the records to stderr, hashed."
+        None, "JSON Lines, mode 0600. Without it, servers log to stderr, hashed."
     )
     audit_arguments: Annotated[Literal["full", "hash"], BeforeValidator(_lower)] = _setting(
         "full", "`hash` logs digests in place of arguments."
@@ -198,31 +188,27 @@ class Settings(BaseModel):
     log_level: Annotated[
         Literal["debug", "info", "warning", "error", "critical"],
         BeforeValidator(lambda value: "warning" if _lower(value) == "warn" else _lower(value)),
-    ] = _setting("info", "`debug`, `info`, `warning`, `error` or `critical`. Logs always go to stderr.")
-    http_auth_token: Secret | None = _setting(
-        None, "One HTTP token of at least 32 characters, whose owner is `default`."
-    )
+    ] = _setting("info", "`debug`, `info`, `warning` (`warn`), `error` or `critical`; to stderr.")
+    http_auth_token: Secret | None = _setting(None, "At least 32 characters. Its owner is `default`.")
     http_tokens_file: File = _setting(
         lambda: config_dir() / "tokens.json",
         "The named tokens that `token` manages.",
-        shown="`tokens.json` in the user's config folder",
+        shown="`tokens.json` beside `config.env`",
     )
     http_host: str = _setting("127.0.0.1", "The address that `--transport http` binds.")
     http_port: int = _setting(8080, "Its port. MCP is served at `/mcp`.", ge=0, le=65535)
-    http_allowed_hosts: Names = _setting(
-        (), "Comma-separated `Host` values to accept, for a reverse proxy or container.", shown="loopback"
-    )
+    http_allowed_hosts: Names = _setting((), "Comma-separated `Host` values to accept.", shown="loopback")
     http_allowed_origins: Names = _setting((), "Comma-separated `Origin` values to accept.", shown="none")
-    http_public_url: Address | None = _setting(None, "The address at which clients reach `/mcp`, for OAuth.")
+    http_public_url: Address | None = _setting(None, "Where clients reach `/mcp`: HTTPS, or loopback.")
     # A token must name its issuer exactly, so a final slash is kept.
     oauth_issuer: Annotated[str, AfterValidator(safe_url)] | None = _setting(
-        None, "The identity provider whose access tokens are accepted."
+        None, "The identity provider, likewise. Set both or neither."
     )
-    oauth_scope: str = _setting("perplexity", "The scope that an access token must have.")
+    oauth_scope: str = _setting("perplexity", "The scope that access tokens need.")
     oauth_budget_usd: Annotated[float | None, _unless("off")] = _setting(
-        2, "The daily budget of each person who signs in. `off` lifts it.", ge=0
+        2, "Per signed-in person and day; or `off`.", ge=0
     )
-    metrics_token: Secret | None = _setting(None, "The bearer token of `/metrics`, which is off without one.")
+    metrics_token: Secret | None = _setting(None, "The bearer token that enables `/metrics`.")
     fetch_user_agent: Annotated[str, AfterValidator(_header_safe)] = _setting(
         f"perplexity-agent/{__version__} (page reader for an AI assistant)",
         "The `User-Agent` of page fetches.",
@@ -234,8 +220,8 @@ class Settings(BaseModel):
     )
     fetch_allow_private: bool = _setting(
         False,
-        "Allows private and loopback pages in the CLI and TUI, never for an MCP caller. "
-        "Link-local and cloud metadata addresses are always refused.",
+        "Allows private and loopback pages, but never to MCP callers. "
+        "Link-local and metadata addresses stay refused.",
     )
 
     _reload: Callable[[], "Loaded"] | None = None
