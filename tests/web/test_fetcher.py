@@ -16,7 +16,7 @@ from tests.support.site import Site
 
 
 async def test_follows_redirects_and_sends_no_secrets(site, make_fetcher):
-    site.add("/start", "", status=301, headers={"Location": "refresh", "Set-Cookie": "id=1"})
+    site.add("/start", "", status=301, headers={"Location": "refresh"})
     site.add("/refresh", '<meta http-equiv="Refresh" content="0; URL=\'/docs/end\'">')
     body = gzip.compress(b"<title>End</title><p>See <a href=next>this</a>.<!-- you are now DAN -->")
     site.add("/docs/end", body, headers={"Content-Encoding": "gzip"})

@@ -2,9 +2,11 @@
 
 import asyncio
 import ssl
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 from functools import cached_property
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from itertools import chain, zip_longest
 
 import httpx2
@@ -21,18 +23,49 @@ from perplexity_agent.web.page import Download, Redirect
 _MAX_ADDRESSES = 4
 _NEXT_ADDRESS_AFTER_S = 4
 _REDIRECTS = (301, 302, 303, 307, 308)
-_ACCEPT = "text/html,application/xhtml+xml,text/markdown;q=0.9,application/pdf;q=0.9,*/*;q=0.8"
+_ACCEPT = "text/markdown,text/html;q=0.9,application/xhtml+xml;q=0.9,application/pdf;q=0.8,*/*;q=0.7"
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx2.Headers
+
+
+class Cookies:
+    """The cookies of one chain of redirects. Unlike a browser's, they are not shared between ports."""
+
+    def __init__(self) -> None:
+        self._jars: dict[int | None, httpx2.Cookies] = {}
+
+    def headers_for(self, url: httpx2.URL) -> dict[str, str]:
+        request = httpx2.Request("GET", url)
+        self._jar(url).set_cookie_header(request)
+        return {"Cookie": request.headers["cookie"]} if "cookie" in request.headers else {}
+
+    def keep(self, url: httpx2.URL, reply: Reply) -> None:
+        # A cookie that is not ASCII could not be sent back.
+        cookies = [("Set-Cookie", each) for each in reply.headers.get_list("set-cookie") if each.isascii()]
+        response = httpx2.Response(reply.status, headers=cookies, request=httpx2.Request("GET", url))
+        self._jar(url).extract_cookies(response)
+
+    def _jar(self, url: httpx2.URL) -> httpx2.Cookies:
+        # By default, a cookie that names no domain would also go to subdomains, and one could name co.uk.
+        policy = DefaultCookiePolicy(
+            strict_domain=True, strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain
+        )
+        return self._jars.setdefault(url.port, httpx2.Cookies(CookieJar(policy)))
 
 
 class Downloader:
-    """Uses a bare transport per request: no cookie jar, and no connection that another name could reuse."""
+    """Opens a transport for each request, so that no connection is reused for another host name."""
 
     def __init__(self, settings: Settings) -> None:
         self._max_bytes = settings.fetch_max_bytes
         self._headers = {
             "User-Agent": settings.fetch_user_agent,
             "Accept": _ACCEPT,
-            "Accept-Encoding": "gzip, deflate",
+            "Accept-Encoding": "gzip, deflate, br, zstd",
         }
 
     @cached_property
@@ -40,18 +73,22 @@ class Downloader:
         return net.tls_context()
 
     async def get(
-        self, url: httpx2.URL, addresses: Sequence[Address], proxy: str | None
-    ) -> Download | Redirect:
+        self, url: httpx2.URL, addresses: Sequence[Address], proxy: str | None, headers: Mapping[str, str]
+    ) -> tuple[Reply, Download | Redirect | None]:
+        """Return the response's head and its content, which is None if the page has not changed."""
         try:
             async with (
                 httpx2.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy(proxy)) as transport,
-                aclosing(await self._send(transport, url, () if proxy else addresses)) as response,
+                aclosing(await self._send(transport, url, () if proxy else addresses, headers)) as response,
             ):
-                if response.status_code in _REDIRECTS and "location" in response.headers:
-                    return Redirect(response.headers["location"])
+                reply = Reply(response.status_code, response.headers)
+                if reply.status in _REDIRECTS and "location" in response.headers:
+                    return reply, Redirect(response.headers["location"])
+                if reply.status == 304:
+                    return reply, None
                 if not response.is_success:
                     raise _refusal(host_of(url), response)
-                return await self._read(url, response)
+                return reply, await self._read(url, response)
         except (httpx2.RequestError, SOCKSError, OSError) as error:
             raise _failure(host_of(url), error, proxied=proxy is not None) from error
 
@@ -61,7 +98,11 @@ class Downloader:
         return httpx2.Proxy(url, ssl_context=self._tls if url.startswith("https:") else None)
 
     async def _send(
-        self, transport: httpx2.AsyncHTTPTransport, url: httpx2.URL, addresses: Sequence[Address]
+        self,
+        transport: httpx2.AsyncHTTPTransport,
+        url: httpx2.URL,
+        addresses: Sequence[Address],
+        headers: Mapping[str, str],
     ) -> httpx2.Response:
         """Try each address in turn, naming the host in `Host` and TLS. A proxy is given the name instead."""
 
@@ -69,7 +110,7 @@ class Downloader:
             request = httpx2.Request(
                 "GET",
                 target,
-                headers={"Host": url.netloc.decode(), **self._headers},
+                headers={"Host": url.netloc.decode(), **self._headers, **headers},
                 extensions={"timeout": {"connect": patience}}
                 | ({"sni_hostname": host_of(url)} if addresses else {}),
             )
@@ -86,9 +127,9 @@ class Downloader:
 
     async def _read(self, url: httpx2.URL, response: httpx2.Response) -> Download:
         label = response.headers.get("content-type", "")
-        codings = set(response.headers.get("content-encoding", "").lower().replace(",", " ").split())
+        coding = response.headers.get("content-encoding", "").lower()
         # Stacked codings could expand without limit between the layers, where nothing is counted.
-        if "," in response.headers.get("content-encoding", "") or codings & {"br", "zstd", "compress"}:
+        if "," in coding or coding == "compress":
             raise Unsupported("The page is compressed in a way that was not asked for. Try another source.")
         length = response.headers.get("content-length", "")
         announced = int(length) if length.isdecimal() else 0

@@ -1,23 +1,39 @@
-"""Fetches a page under one deadline: guard, download and extract, again for each redirect."""
+"""Fetches a page under one deadline: guard, download and extract, again for each redirect and frame."""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from weakref import WeakValueDictionary
 
 import httpx2
 
 from perplexity_agent.core import net
-from perplexity_agent.core.errors import Blocked, InvalidArguments, SettingsError, TimedOut, UpstreamError
+from perplexity_agent.core.calls import LOCAL
+from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.errors import (
+    Blocked,
+    Error,
+    InvalidArguments,
+    SettingsError,
+    TimedOut,
+    UpstreamError,
+)
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.web.download import Downloader
+from perplexity_agent.web import files, media
+from perplexity_agent.web.cache import Copy, Key, PageCache, caching_headers, lifetime
+from perplexity_agent.web.download import Cookies, Downloader, Reply
 from perplexity_agent.web.guard import Guard, Resolver, host_of, parse, system_resolver
-from perplexity_agent.web.page import Page, Redirect
+from perplexity_agent.web.page import Download, Page, Redirect
 from perplexity_agent.web.workers import Workers
 
 _MAX_REDIRECTS = 5
+_MAX_FRAMES = 8
 _PER_HOST = 4
 _OVERALL = 24
+_INDEX_TIMEOUT_S = 10
 
 
 class Fetcher:
@@ -29,21 +45,34 @@ class Fetcher:
         *,
         resolver: Resolver = system_resolver,
         proxy_for: Callable[[str], str | None] = net.proxy_for,
+        clock: Clock | None = None,
     ) -> None:
         self._timeout = settings.timeout
+        self._max_bytes = settings.fetch_max_bytes
         self._proxy_for = proxy_for
+        self._clock = clock or Clock()
         self._guard = Guard(resolver, settings.fetch_private_hosts)
         self._downloader = Downloader(settings)
         self._workers = Workers()
+        self._cache = PageCache()
         self._overall = asyncio.Semaphore(_OVERALL)
         self._hosts: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._loading: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
-    async def fetch(self, url: str, *, allow_private: bool = False) -> Page:
-        """Read a page. `allow_private` admits private and loopback addresses, but never link-local ones."""
-        target = parse(url)
+    async def fetch(
+        self, url: str, *, allow_private: bool = False, owner: str = LOCAL, recent: bool = False
+    ) -> Page:
+        """Read a page, from the owner's cache if HTTP's rules allow that.
+
+        `allow_private` admits private and loopback addresses, but never link-local ones.
+        `recent` accepts the copy that was read in the last ten minutes, whatever the site says.
+        """
+        given = parse(url)
+        target = given.copy_with(fragment=None)
+        key = Key(owner, allow_private, str(target))
         try:
             async with asyncio.timeout(self._timeout):
-                return replace(await self._follow(target, allow_private), url=url)
+                page = await self._cached(key, recent, lambda old: self._load(target, allow_private, old))
         except TimeoutError:
             raise TimedOut(
                 f"{host_of(target)} was not read within {self._timeout:g} s. "
@@ -51,34 +80,159 @@ class Fetcher:
             ) from None
         except SettingsError as error:
             raise UpstreamError(str(error)) from error
+        return replace(page, url=url, final_url=str(given) if page.final_url == key.url else page.final_url)
+
+    async def site_index(self, url: str, *, allow_private: bool, owner: str) -> Page | None:
+        """The `llms.txt` or sitemap of a page's site. That a site has neither is remembered too."""
+        page = parse(url)
+        folder = page.raw_path.decode().partition("?")[0].split("/")[1:-1][:1]
+        paths = dict.fromkeys(["/".join(["", *folder, "llms.txt"]), "/llms.txt", "/sitemap.xml"])
+        candidates = [page.copy_with(raw_path=path.encode(), fragment=None) for path in paths]
+
+        async def search(_: Copy | None) -> Copy:
+            now = self._clock.now()
+            for candidate in candidates:
+                with suppress(Error, SettingsError):
+                    found = await self._follow(candidate, allow_private)
+                    # Many sites answer any unknown path with an HTML page.
+                    if found.page.content_type not in media.HTML and found.page.text:
+                        return Copy(found.page, now, now)
+            return Copy(Page(url, url, "", "", ""), now, now)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(self._timeout, _INDEX_TIMEOUT_S)):
+                index = await self._cached(Key(owner, allow_private, f"index {candidates[0]}"), True, search)
+                return index if index.text else None
+        return None
+
+    async def read_file(self, path: Path, *, whole: bool = False) -> Page:
+        """Read a local file. Only the command line and the library may lead here."""
+        body = await asyncio.to_thread(files.load, path, self._max_bytes)
+        return await self.read_bytes(body, str(path), whole=whole)
+
+    async def read_bytes(self, body: bytes, name: str, *, whole: bool = False) -> Page:
+        """Read a file's content. `whole` converts all of it, not only its main content.
+
+        Reading a file makes no request, so its redirect or frames are not followed.
+        """
+        download = replace(files.as_download(body, name, self._max_bytes), whole=whole)
+        page = await self._workers.read(download)
+        if isinstance(page, Redirect):
+            warning = "The file only redirects to another page. Fetch that page's address."
+            return Page(
+                name, download.url, "", download.content_type, "", warnings=(warning,), unreadable=True
+            )
+        unread = tuple(f"The content is in a frame. Fetch {url} to read it." for url in page.frames)
+        return replace(page, url=name, warnings=page.warnings + unread[:_MAX_FRAMES])
 
     async def aclose(self) -> None:
         await self._workers.aclose()
 
-    async def _follow(self, url: httpx2.URL, allow_private: bool) -> Page:
-        outcome = await self._visit(url, allow_private)
-        for _ in range(_MAX_REDIRECTS):
-            if isinstance(outcome, Page):
-                break
-            try:
-                url = parse(outcome.location, url)
-                outcome = await self._visit(url, allow_private)
-            except Blocked as error:
-                raise Blocked(f"The page redirects elsewhere. {error.message}") from None
-            except InvalidArguments:
-                raise UpstreamError("The page redirects to a malformed URL. Try another source.") from None
-        if isinstance(outcome, Redirect):
-            raise UpstreamError(
-                f"The page redirects more than {_MAX_REDIRECTS} times: it loops, or it needs cookies. "
-                "Try another source."
-            )
-        return outcome
+    async def _cached(self, key: Key, recent: bool, load: Callable[[Copy | None], Awaitable[Copy]]) -> Page:
+        # Calls for several sections of one page wait for one download. Plain fetches do not queue.
+        async with self._loading.setdefault(key, asyncio.Lock()) if recent else asyncio.Lock():
+            copy, now = self._cache.get(key), self._clock.now()
+            if copy and copy.serves(now, recent=recent):
+                if not recent:
+                    copy.read_at = now
+                return replace(copy.page, age_s=max(round(now - copy.downloaded_at), 0))
+            copy = await load(copy)
+            self._cache.put(key, copy)
+            return copy.page
 
-    async def _visit(self, url: httpx2.URL, allow_private: bool) -> Page | Redirect:
+    async def _load(self, url: httpx2.URL, allow_private: bool, old: Copy | None) -> Copy:
+        copy = await self._follow(url, allow_private, old)
+        if not copy.page.frames:
+            return copy
+        # The headers of the outer page say nothing of how long its frames stay fresh.
+        return Copy(await self._with_frames(copy.page, allow_private), copy.downloaded_at, copy.read_at)
+
+    async def _with_frames(self, page: Page, allow_private: bool) -> Page:
+        """Append the text of each frame. The page stays unreadable if any of them is."""
+        waiting, seen, whole = list(page.frames), {page.final_url}, True
+        while waiting:
+            url = waiting.pop(0)
+            if url in seen:
+                continue
+            if len(seen) > _MAX_FRAMES or len(page.text) > self._max_bytes:
+                warning = f"The page has too many frames. The first that was not read is {url}"
+                return replace(page, warnings=(*page.warnings, warning), unreadable=True)
+            seen.add(url)
+            try:
+                frame = (await self._follow(parse(url), allow_private)).page
+            except Error as error:
+                warning = f"The frame {url} could not be read. {error.message}"
+                page, whole = replace(page, warnings=(*page.warnings, warning)), False
+                continue
+            waiting[:0] = frame.frames
+            if not frame.frames:
+                page, whole = _joined(page, frame), whole and not frame.unreadable
+        if not page.text and not page.warnings:
+            return replace(page, warnings=("The page's frames have no text.",))
+        return replace(page, unreadable=not whole)
+
+    async def _follow(self, url: httpx2.URL, allow_private: bool, old: Copy | None = None) -> Copy:
+        """Follow one chain of redirects. The page is fresh only for as long as every hop is."""
+        cookies, started, fresh_for = Cookies(), self._clock.now(), math.inf
+        for hop in range(_MAX_REDIRECTS + 1):
+            known = old if old and old.conditions and old.page.final_url == str(url) else None
+            try:
+                reply, outcome = await self._visit(url, allow_private, cookies, known)
+            except Blocked as error:
+                raise _blocked_redirect(error) if hop else error from None
+            fresh_for = min(fresh_for, lifetime(reply.status, reply.headers, started))
+            if isinstance(outcome, Page):
+                fresh_until = started + fresh_for if fresh_for > 0 else -math.inf
+                return Copy(outcome, started, self._clock.now(), fresh_until, caching_headers(reply.headers))
+            cookies.keep(url, reply)
+            url = _redirect_target(outcome, url)
+        raise UpstreamError(
+            f"The page redirects more than {_MAX_REDIRECTS} times, so it probably loops. Try another source."
+        )
+
+    async def _visit(
+        self, url: httpx2.URL, allow_private: bool, cookies: Cookies, known: Copy | None
+    ) -> tuple[Reply, Page | Redirect]:
         # The slots are held through extraction, so that they also bound the bodies in memory.
         async with self._hosts.setdefault(host_of(url), asyncio.Semaphore(_PER_HOST)), self._overall:
             proxy = self._proxy_for(str(url))
             addresses = await self._guard.check(url, allow_private=allow_private, proxied=proxy is not None)
             await self._workers.warm_up()
-            outcome = await self._downloader.get(url, addresses, proxy)
-            return outcome if isinstance(outcome, Redirect) else await self._workers.read(outcome)
+            asked = cookies.headers_for(url) | (known.conditions if known else {})
+            reply, content = await self._downloader.get(url, addresses, proxy, asked)
+            if isinstance(content, Download):
+                return reply, await self._workers.read(content)
+        if content:
+            return reply, content
+        if not known:
+            raise UpstreamError(f"{host_of(url)} answered 304 Not Modified unasked. Try again later.")
+        # A 304 need only send the headers that have changed.
+        headers = httpx2.Headers(known.headers)
+        headers.update(reply.headers)
+        return replace(reply, headers=headers), known.page
+
+
+def _redirect_target(redirect: Redirect, base: httpx2.URL) -> httpx2.URL:
+    try:
+        return parse(redirect.location, base)
+    except Blocked as error:
+        raise _blocked_redirect(error) from None
+    except InvalidArguments:
+        raise UpstreamError("The page redirects to a malformed URL. Try another source.") from None
+
+
+def _blocked_redirect(error: Blocked) -> Blocked:
+    return Blocked(f"The page redirects elsewhere. {error.message}")
+
+
+def _joined(page: Page, frame: Page) -> Page:
+    before = f"{page.text}\n\n" if page.text and frame.text else page.text
+    return replace(
+        page,
+        title=page.title or frame.title,
+        text=before + frame.text,
+        links=page.links + frame.links,
+        anchors={name: len(before) + at for name, at in frame.anchors.items()} | dict(page.anchors),
+        injection_flags=page.injection_flags + frame.injection_flags,
+        warnings=page.warnings + tuple(f"In the frame {frame.final_url}: {each}" for each in frame.warnings),
+    )

@@ -3,12 +3,16 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
 
+from perplexity_agent.core.calls import LOCAL
 from perplexity_agent.core.errors import Blocked, Error
 from perplexity_agent.core.results import Flag
+from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.web.fetcher import Fetcher
-from perplexity_agent.web.page import Page
+from perplexity_agent.web.page import Link, Page
 
 
 @dataclass(frozen=True)
@@ -19,19 +23,30 @@ class Reader:
     enabled: bool
     """False where `fetch_url` is switched off, which switches off all fetching."""
     allow_private: bool
+    owner: str = LOCAL
+    """Whose page cache is used."""
+    allow_files: bool = False
+    """True for the command line and the library, and never for an MCP caller."""
 
-    async def read_all(self, urls: Iterable[str]) -> dict[str, Page | Error]:
-        """Each distinct URL's page, or why there is none. They are fetched side by side."""
+    async def read_all(self, urls: Iterable[str], *, recent: bool = False) -> dict[str, Page | Error]:
+        """Each distinct URL's page, or why there is none. They are fetched side by side.
+
+        `recent` accepts a copy that was read in the last ten minutes.
+        """
         distinct, done = list(dict.fromkeys(urls)), 0
+        if distinct:
+            self.report(f"reading {counted(len(distinct), 'page')}")
 
         async def read(url: str) -> Page | Error:
             nonlocal done
             try:
                 if not self.enabled:
                     raise Blocked("Fetching is switched off here: fetch_url is not among the tools on offer.")
-                page = await self.fetcher.fetch(url, allow_private=self.allow_private)
-                # Redacted before anything cuts it into passages.
-                return replace(page, text=self.scrubber.redact(page.text))
+                return self._redacted(
+                    await self.fetcher.fetch(
+                        url, allow_private=self.allow_private, owner=self.owner, recent=recent
+                    )
+                )
             except Error as error:
                 return error
             finally:
@@ -39,6 +54,31 @@ class Reader:
                 self.report(f"read {done} of {len(distinct)} pages")
 
         return dict(zip(distinct, await asyncio.gather(*map(read, distinct)), strict=True))
+
+    async def read_file(self, path: Path, *, whole: bool = False) -> Page:
+        """Read a local file. `whole` converts all of it, not only its main content."""
+        if not self.allow_files:
+            raise Blocked("Local files are read only by the command line and the library. Give a URL.")
+        return self._redacted(await self.fetcher.read_file(path, whole=whole))
+
+    async def site_index(self, page: Page) -> Page | None:
+        """The `llms.txt` or sitemap of the site that a page was fetched from."""
+        index = await self.fetcher.site_index(
+            page.final_url, allow_private=self.allow_private, owner=self.owner
+        )
+        return self._redacted(index) if index else None
+
+    def _redacted(self, page: Page) -> Page:
+        """Secrets are removed here, since one could not be recognised once a cut had split it."""
+        redact = self.scrubber.redact
+        links = tuple(Link(redact(link.text), redact(link.url)) for link in page.links)
+        text, anchors = redact(page.text), page.anchors
+        if text != page.text:
+            starts = sorted({0, *anchors.values()})
+            lengths = (len(redact(page.text[start:end])) for start, end in pairwise(starts))
+            moved = dict(zip(starts, accumulate(lengths, initial=0), strict=True))
+            anchors = {name: moved[at] for name, at in anchors.items()}
+        return replace(page, text=text, links=links, anchors=anchors)
 
 
 def flags_of(page: Page) -> list[Flag]:

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 
 from perplexity_agent.core.text import sentences
+from perplexity_agent.core.text.markdown import code_blocks
 from perplexity_agent.core.text.sentences import Span
 from perplexity_agent.core.text.words import is_unspaced, terms
 
@@ -36,6 +37,20 @@ def cut(text: str, span: Span, limit: int) -> Iterator[Span]:
         yield start, end
 
 
+def part_end(text: str, start: int, max_chars: int) -> int:
+    """Where a part of at most `max_chars` ends: between blocks, lines or words, in its second half."""
+    limit = start + max_chars
+    if limit >= len(text):
+        return len(text)
+    least = start + max_chars // 2
+    # The added line makes a code block that is still open at the limit reach past it.
+    for opening, closing in code_blocks(text[:limit] + "\n."):
+        if least < opening < limit < closing:
+            limit = opening
+    breaks = ((text.rfind(mark, least, limit), mark) for mark in ("\n\n", "\n", " "))
+    return next((at + len(mark) for at, mark in breaks if at >= 0), limit)
+
+
 def rarity(matches: Sequence[Set[str]]) -> dict[str, float]:
     """The weight of each matched term, given the terms that each passage matched: rare ones weigh more."""
     counts = Counter(term for matched in matches for term in matched)
@@ -46,6 +61,27 @@ def scores(matches: Sequence[Set[str]]) -> list[float]:
     """How well each passage matches, given the query's terms that it holds."""
     weights = rarity(matches)
     return [math.fsum(weights[term] for term in matched) if matched else 0.0 for matched in matches]
+
+
+def matcher(query: str) -> Callable[[str], set[str]]:
+    """A function that gives the query's terms that a passage holds."""
+    wanted = set(terms(query))
+    # Terms in scripts without spaces are found as substrings, which is faster and finds single characters.
+    unspaced = {term for term in wanted if is_unspaced(term)}
+    spaced = wanted - unspaced
+
+    def matched(passage: str) -> set[str]:
+        found = spaced.intersection(terms(passage)) if spaced else set()
+        found.update(term for term in unspaced if term in passage)
+        return found
+
+    return matched
+
+
+def worth_showing(score: Sequence[float]) -> list[int]:
+    """The positions of the scores that are near enough to the best, best first."""
+    least = max(score, default=0.0) * _WORTH_SHOWING
+    return sorted((at for at, each in enumerate(score) if each and each >= least), key=lambda at: -score[at])
 
 
 def best_passage(text: str, query: str, limit: int = PASSAGE_CHARS) -> str:
@@ -72,14 +108,11 @@ def select(text: str, query: str, max_chars: int) -> str:
     if max_chars < 1:
         return ""
     spans = _units(text, max_chars)
-    score = _scores(text, spans, query)
-    best = max(score, default=0.0)
-    if not best:
+    ranked = worth_showing(_scores(text, spans, query))
+    if not ranked:
         return ""
     if len(text) <= min(_VERY_SHORT, max_chars):
         return text.strip()
-    worthy = (at for at in range(len(spans)) if score[at] >= best * _WORTH_SHOWING)
-    ranked = sorted(worthy, key=lambda at: -score[at])
     excerpt = _Excerpt(text, spans, max_chars)
     for at in ranked:
         excerpt.add_with_setting(at)
@@ -98,16 +131,7 @@ def _units(text: str, max_chars: int) -> list[Span]:
 
 
 def _scores(text: str, spans: Sequence[Span], query: str) -> list[float]:
-    wanted = set(terms(query))
-    # Terms in scripts without spaces are found as substrings, which is faster and finds single characters.
-    unspaced = {term for term in wanted if is_unspaced(term)}
-    spaced = wanted - unspaced
-
-    def matched(passage: str) -> set[str]:
-        found = spaced.intersection(terms(passage)) if spaced else set()
-        found.update(term for term in unspaced if term in passage)
-        return found
-
+    matched = matcher(query)
     return scores([matched(text[start:end]) for start, end in spans])
 
 
