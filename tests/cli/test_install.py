@@ -247,6 +247,21 @@ def test_force_keeps_or_names_every_setting_and_shows_no_value(cli):
     assert "COMPAT=official" in shown and "hunter2" not in shown
 
 
+@pytest.mark.parametrize(
+    ("variables", "advice"),
+    [
+        ({"PERPLEXITY_API_KEY": "pplx-1a2b"}, None),
+        ({"PERPLEXITY_API_KEY": "${env:MY_KEY}", "PERPLEXITY_TIMEOUT": "${env:WAIT}"}, None),
+        ({"PERPLEXITY_API_KEY": "your_key_here"}, "login"),
+        ({"PERPLEXITY_API_KEY": "pplx-1a2b", "PERPLEXITY_LOG_LEVEL": "loud"}, "LOG_LEVEL=loud"),
+    ],
+)
+def test_what_force_keeps_is_checked(cli, variables, advice):
+    write("cursor", json.dumps({"mcpServers": {"perplexity": {"command": "npx", "env": variables}}}))
+    shown = cli("install", "cursor", "--force").stdout
+    assert advice in shown if advice else "will not find a key" not in shown
+
+
 def test_force_does_not_send_the_saved_key_to_another_programs_address(cli):
     other = {"command": "x", "env": {"PERPLEXITY_BASE_URL": "https://a.example"}}
     write("cursor", json.dumps({"mcpServers": {"perplexity": other}}))

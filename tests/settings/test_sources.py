@@ -133,7 +133,7 @@ def test_the_strongest_source_wins_and_blank_is_unset(home, monkeypatch):
     loaded = load(write(home / "my.env", lines(3, 3)), {"timeout": 1})
     assert [getattr(loaded.settings, name) for name in names] == [1, 2, 3, 4]
     assert loaded.origins["http_port"] == str(config_file())
-    assert load(ambient=False).settings.timeout == 4
+    assert load(entry={}).settings.timeout == 4
 
 
 def test_an_unexpanded_variable_does_not_hide_the_saved_key(monkeypatch):

@@ -76,23 +76,24 @@ def gather(
     env_file: str | Path | None = None,
     flags: Mapping[str, Any] | None = None,
     *,
-    ambient: bool = True,
+    entry: Mapping[str, str] | None = None,
 ) -> Found:
     """The unvalidated values of the settings with these names. Any other name gets a warning.
 
-    Without `ambient`, the environment and `./.env` are left out, as they are for a client's server.
+    The variables of a client's `entry` replace the environment and `./.env`, as they do for its server.
     """
     warnings: list[str] = []
+    variables, source = (os.environ, "the environment") if entry is None else (entry, "the client's entry")
     layers: list[tuple[str, Mapping[str, Any]]] = [
         ("the command line", {name: value for name, value in (flags or {}).items() if value is not None}),
-        ("the environment", _known(os.environ if ambient else {}, "the environment", names, warnings)),
+        (source, _known(variables, source, names, warnings)),
     ]
     paths = [Path(env_file).expanduser()] if env_file else []
     if config_file().exists():
         paths.append(config_file())
     layers += [(str(path), _read(path, names, warnings)) for path in paths]
     local = Path(".env")
-    if ambient and os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
+    if entry is None and os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
         keyed = any(_has_key(values) for _, values in layers)
         layers.append(("./.env", _read_local(local, keyed, names, warnings)))
 
@@ -106,10 +107,10 @@ def gather(
                 continue
             if name not in chosen and not (name == "api_key" and with_key and is_placeholder(str(value))):
                 chosen[name], origins[name] = value, origin
-    if ambient and str(chosen.get("compat")).lower() == "official":
+    if str(chosen.get("compat")).lower() == "official":
         for name, variable in _OFFICIAL_HTTP.items():
-            if name not in chosen and (value := os.environ.get(variable, "").strip()):
-                chosen[name], origins[name] = value, f"{variable} in the environment"
+            if name not in chosen and (value := variables.get(variable, "").strip()):
+                chosen[name], origins[name] = value, f"{variable} in {source}"
     return Found(chosen, origins, warnings)
 
 

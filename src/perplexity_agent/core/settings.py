@@ -294,10 +294,13 @@ class Loaded:
 
 
 def load(
-    env_file: str | Path | None = None, flags: Mapping[str, Any] | None = None, *, ambient: bool = True
+    env_file: str | Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    *,
+    entry: Mapping[str, str] | None = None,
 ) -> Loaded:
     """Gathers the settings, and validates them."""
-    chosen, origins, warnings = gather(Settings.model_fields, env_file, flags, ambient=ambient)
+    chosen, origins, warnings = gather(Settings.model_fields, env_file, flags, entry=entry)
     try:
         settings = Settings(**chosen)
     except ValidationError as error:
@@ -311,5 +314,5 @@ def load(
             f"{PREFIX}{name.upper()}{shown} (from {origins[name]}) is invalid: {reason}."
         ) from None
     if settings.start_without_key:
-        settings._reload = partial(load, env_file, flags, ambient=ambient)
+        settings._reload = partial(load, env_file, flags, entry=entry)
     return Loaded(settings, origins, warnings)

@@ -1,6 +1,7 @@
 """The clients that `install` knows, and the entry with which each one starts this server."""
 
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
-from perplexity_agent.core.config import PREFIX, TOKEN_VARIABLE
+from perplexity_agent.core.config import PREFIX, TOKEN_VARIABLE, is_placeholder
 from perplexity_agent.core.errors import InvalidArguments, SettingsError
 from perplexity_agent.core.text.jsontext import Json, member, string, strings
 
@@ -22,6 +23,7 @@ _AS_MODULE = ["-P", "-m", "perplexity_agent"]
 _SMALL_RESULTS = {f"{PREFIX}MAX_TOOL_OUTPUT_CHARS": "8000"}
 # Clients pass on few variables, and without these the server would look for its key and store elsewhere.
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_KEY_VARIABLES = {f"{PREFIX}API_KEY", f"{PREFIX}API_KEY_FILE"}
 # What is kept of another program's entry, besides our settings. Approvals were for that program, so they go.
 _KEPT_VARIABLES = {
     f"{PREFIX}TIMEOUT_MS",
@@ -178,7 +180,8 @@ def local_entry(client: Client, options: Sequence[str], recall: bool, earlier: A
         options = options or [each for each in _options(earlier) if each != "--demo"]
     else:
         known = _KEPT_VARIABLES | {PREFIX + name.upper() for name in Settings.model_fields}
-        if f"{PREFIX}API_KEY" not in variables:  # The saved key must not go to another program's address.
+        if is_placeholder(string(variables, f"{PREFIX}API_KEY")):
+            # The entry has no key of its own, and the saved one must not go to another program's address.
             known.remove(f"{PREFIX}BASE_URL")
         variables = {name: value for name, value in variables.items() if name.upper() in known}
         kept = {name: value for name, value in kept.items() if name in _KEPT_OPTIONS}
@@ -243,11 +246,14 @@ def key_problem(entry: Json) -> str | None:
     from perplexity_agent.core import settings
 
     arguments = arguments_of(entry)
-    passed = {*variables_of(entry), *strings(entry.get("env_vars"))}
-    if "--demo" in arguments or passed & {"PERPLEXITY_API_KEY", "PERPLEXITY_API_KEY_FILE"}:
+    variables = {name: str(value) for name, value in variables_of(entry).items()}
+    # The client fills in references such as ${NAME}, so their values cannot be checked here.
+    filled_in = {name for name, value in variables.items() if re.search(r"\$|\{\w+:|%\w+%", value)}
+    if "--demo" in arguments or {*filled_in, *strings(entry.get("env_vars"))} & _KEY_VARIABLES:
         return None
+    written = {name: value for name, value in variables.items() if name not in filled_in}
     try:
-        saved = settings.load(dict(pairwise(arguments)).get("--env-file"), ambient=False).settings
+        saved = settings.load(dict(pairwise(arguments)).get("--env-file"), entry=written).settings
     except SettingsError as error:
         return str(error)
     try:
