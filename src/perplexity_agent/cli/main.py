@@ -31,6 +31,7 @@ SECTIONS = {
         "watch": "Run the terminal app's monitors without its screen",
     },
     "Manage": {
+        "history": "Search, show or erase earlier results",
         "jobs": "List, collect or cancel slow calls",
         "usage": "Show the spend by day, tool and owner",
         "token": "Add, list or revoke the tokens of the HTTP server",

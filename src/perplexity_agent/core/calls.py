@@ -27,12 +27,13 @@ class Caller:
     """Results are not cut to the output budget."""
     waits: bool = False
     """A slow call is waited for, and does not return a job id."""
+    keeps_history: bool = True
     grace_s: float = 15
     """How long a job outlives a hang-up. A client's timeout looks like a cancel, but a repeat follows."""
 
     def to_json(self) -> dict[str, Any]:
-        """As a job stores it, under the names of store format 2."""
-        kept = ("owner", "session", "tools", "budget_usd", "peer")
+        """As a job stores it. These names are part of the store's format."""
+        kept = ("owner", "session", "tools", "budget_usd", "peer", "keeps_history")
         return {**{name: getattr(self, name) for name in kept}, "person": self.trusted}
 
     @classmethod

@@ -111,6 +111,11 @@ class Request(Arguments):
         return first if isinstance(first, str) else ""
 
     @property
+    def is_kept(self) -> bool:
+        """Whether its result may go into the history."""
+        return True
+
+    @property
     def owned_response(self) -> str | None:
         """The id of a response that it reads or continues, which the caller must own."""
         return None

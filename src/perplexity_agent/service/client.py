@@ -1,5 +1,6 @@
 """The Python API. Each method takes its tool's arguments, and `on_event` for progress and streamed text."""
 
+from dataclasses import replace
 import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from perplexity_agent.core.calls import USER, Event, Sink
 from perplexity_agent.core.results import Result
-from perplexity_agent.core.results.accounts import JobSummary, Spend
+from perplexity_agent.core.results.accounts import HistoryEntry, JobSummary, Spend
 from perplexity_agent.core.results.verification import Verification
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.fields import Checker
@@ -60,12 +61,13 @@ class AsyncClient:
         self, settings: Settings | None = None, *, function_registry: Mapping[str, Handler] | None = None
     ) -> None:
         self.service = Service(settings or Settings.load(), functions=function_registry)
+        self._caller = USER
 
     @classmethod
-    def on(cls, service: Service) -> Self:
+    def on(cls, service: Service, *, keeps_history: bool = True) -> Self:
         """A client of a service that was built another way, such as on the simulator."""
         client = cls.__new__(cls)
-        client.service = service
+        client.service, client._caller = service, replace(USER, keeps_history=keeps_history)
         return client
 
     async def __aenter__(self) -> Self:
@@ -101,7 +103,7 @@ class AsyncClient:
     async def call(self, tool: str, arguments: Mapping[str, Any], *, on_event: Sink | None = None) -> Result:
         """Call any tool by its MCP name, such as `finance_search`."""
         plain = to_jsonable_python(arguments, by_alias=True, fallback=str)
-        return (await self.service.call(tool, plain, USER, on_event)).unwrap()
+        return (await self.service.call(tool, plain, self._caller, on_event)).unwrap()
 
     async def jobs(self, limit: int = 20) -> list[JobSummary]:
         """The newest paid calls that are running, or that outlasted their caller's wait."""
@@ -110,6 +112,18 @@ class AsyncClient:
     async def spend(self, days: int = 14) -> Spend:
         """What has been spent through this store, by UTC day, tool and owner."""
         return (await self.service.budget.summary(days)).replace(simulated=self.service.simulated)
+
+    async def history(self, query: str | None = None, limit: int = 20) -> list[HistoryEntry]:
+        """Earlier searches, answers, reports and audits: the newest, or those with all the query's words."""
+        return await self.service.history.find(USER.owner, query, limit)
+
+    async def history_result(self, key: str) -> Result:
+        """The whole result behind a history entry's `key`, or the start of one."""
+        return await self.service.history.result(USER.owner, key)
+
+    async def clear_history(self, key: str | None = None) -> int:
+        """Erase one entry, or all of them, from the file itself. Returns how many."""
+        return await self.service.history.erase(USER.owner, key)
 
 
 def _blocking(
@@ -173,3 +187,6 @@ class Client:
     call = _blocking(AsyncClient.call)
     jobs = _blocking(AsyncClient.jobs)
     spend = _blocking(AsyncClient.spend)
+    history = _blocking(AsyncClient.history)
+    history_result = _blocking(AsyncClient.history_result)
+    clear_history = _blocking(AsyncClient.clear_history)

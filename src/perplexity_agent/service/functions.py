@@ -41,11 +41,11 @@ def check_name(name: str) -> str:
 class Functions:
     def __init__(self, registry: Mapping[str, Handler], timeout_s: float = 30) -> None:
         self._timeout_s = timeout_s
-        self._handlers = dict(registry)
+        self.handlers = dict(registry)
         self._models: dict[str, type[BaseModel]] = {}
         self.declarations: list[Json] = []
         """The functions as the Agent API's `tools`."""
-        for name, handler in self._handlers.items():
+        for name, handler in self.handlers.items():
             try:
                 self._models[check_name(name)] = model = _model(name, handler)
                 schema = model.model_json_schema()
@@ -58,10 +58,10 @@ class Functions:
             )
 
     def __contains__(self, name: object) -> bool:
-        return name in self._handlers
+        return name in self.handlers
 
     def __len__(self) -> int:
-        return len(self._handlers)
+        return len(self.handlers)
 
     @property
     def signatures(self) -> str:
@@ -72,12 +72,12 @@ class Functions:
         """The handler's output as JSON. Its error or timeout is an output too: `{"error": ...}`."""
         if name not in self:
             raise NotFound(
-                f"No function has that name. The registered ones are: {', '.join(self._handlers)}."
+                f"No function has that name. The registered ones are: {', '.join(self.handlers)}."
             )
         keywords = self._validate(name, arguments)
         try:
             async with asyncio.timeout(self._timeout_s) as deadline:
-                output = await _invoke(self._handlers[name], keywords)
+                output = await _invoke(self.handlers[name], keywords)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # The call is being cancelled, as opposed to something that the handler awaited.

@@ -30,7 +30,7 @@ class Operation(Generic[P, R]):
     activity: str = ""
     """The first progress message."""
     paid: bool | Callable[[Any], bool] = False
-    """A paid call runs as a job."""
+    """A paid call runs as a job. The results of an operation that can be paid go into the history."""
     quick: bool = False
     """Its job is written to the store only if it turns out to be slow."""
     housekeeping: bool = False

@@ -1,5 +1,6 @@
 """The one path of every call: validate → admit → run → clean → fit → audit."""
 
+from perplexity_agent.service.history import History
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -106,7 +107,8 @@ class Service:
         self._responses = Responses(database, settings.max_responses_per_session)
         cache = FinanceCache(settings.finance_cache_ttl_s, clock)
         shared = (self.api, self.budget, self.metrics, self._offloads, self._responses, cache)
-        self._runner = Runner(settings, scrubber, self._fetcher, self.functions, *shared)
+        self.history = History(database, settings.history_days, catalog.parse)
+        self._runner = Runner(settings, scrubber, self._fetcher, self.functions, self.history, *shared)
         self.offered = self._runner.offered
         self.jobs = Jobs(settings, database, self.api, self.budget, self._responses, self._runner)
         self._network_limit = RateLimit(
@@ -122,6 +124,7 @@ class Service:
     async def __aexit__(self, *_: object) -> None:
         try:
             await self.jobs.aclose(self.drain_s)
+            await self.history.aclose()
             await self._fetcher.aclose()
             await self._transport.aclose()
         finally:
@@ -204,9 +207,7 @@ class Service:
         else:
             if operation.activity:
                 sink(Progress(operation.activity))
-            more = {Jobs: self.jobs, Buyer | None: None}
-            result = await self._runner.run(operation, request, caller, sink, more)
-            result = result.from_json(await make_safe(result, self.scrubber))
+            result = await self._runner.run(operation, request, caller, sink, self.jobs)
         sink.flush()
         if result.spent:
             return result.warned(self.scrubber.json(await self.budget.warnings(caller)))

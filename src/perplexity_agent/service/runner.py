@@ -1,5 +1,10 @@
-"""Runs an operation's function with what it asks for."""
+"""Runs an operation's function with what it asks for, makes its result safe, and keeps it in the history."""
 
+import secrets
+from perplexity_agent.core.text.jsontext import digest
+from perplexity_agent.jobs.manager import Jobs
+from perplexity_agent.service.history import History
+from perplexity_agent.service.operations.recall import RECALL
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -28,10 +33,13 @@ class Runner:
     """
 
     def __init__(
-        self, settings: Settings, scrubber: Scrubber, fetcher: Fetcher, functions: Functions, *shared: object
+        self, settings: Settings, scrubber: Scrubber, fetcher: Fetcher, functions: Functions, history: History, *shared: object
     ) -> None:
+        aliases = catalog.OFFICIAL if settings.compat else {}
+        wanted = settings.tools and [aliases.get(name, name) for name in settings.tools]
+        optional = {CALL_FUNCTION.name: bool(functions), RECALL.name: settings.recall}
         try:
-            enabled = catalog.chosen(settings.tools) - (set() if functions else {CALL_FUNCTION.name})
+            enabled = catalog.chosen(wanted) - {name for name, is_on in optional.items() if not is_on}
         except ValueError as error:
             raise SettingsError(f"PERPLEXITY_TOOLS is invalid: {error}") from None
         self._offered = cache(lambda allowlist: enabled & catalog.chosen(allowlist))
@@ -39,7 +47,8 @@ class Runner:
         self._scrubber = scrubber
         self._fetcher = fetcher
         self._functions = functions
-        self._shared: dict[Any, object] = {type(each): each for each in (settings, scrubber, *shared)}
+        self._history = history
+        self._shared: dict[Any, object] = {type(each): each for each in (settings, scrubber, history, *shared)}
 
     def offered(self, caller: Caller) -> frozenset[str]:
         allowed = None if caller.tools is None else frozenset(caller.tools).intersection(catalog.TOOLS)
@@ -49,6 +58,28 @@ class Runner:
         return caller.trusted and self._settings.fetch_allow_private
 
     async def run(
+        self, operation: Operation[Any, Any], request: Request, caller: Caller, sink: Sink, jobs: Jobs
+    ) -> Result:
+        """Run a free call."""
+        result = await self._call(operation, request, caller, sink, {Jobs: jobs, Buyer | None: None})
+        safe = await make_safe(result, self._scrubber)
+        if operation.paid and request.is_kept:
+            self._history.keep(secrets.token_hex(16), caller, operation.name, request.subject, safe)
+        return result.from_json(safe)
+
+    async def perform(self, buyer: Buyer) -> Json:
+        job = buyer.job
+        operation = catalog.TOOLS[job.record.tool]
+        request = operation.request.parse(job.arguments)
+        result = await self._call(operation, request, job.caller, job.emit, {Buyer: buyer, Buyer | None: buyer})
+        safe = await make_safe(result.warned(job.warnings), self._scrubber)
+        if request.is_kept and result.age_s is None:
+            self._history.keep(digest(job.record.id)[:32], job.caller, operation.name, request.subject, safe)
+        return safe
+
+    parse = staticmethod(catalog.parse)
+
+    async def _call(
         self,
         operation: Operation[Any, Any],
         request: Request,
@@ -68,13 +99,3 @@ class Runner:
         have = {**self._shared, Caller: caller, Sink: sink, Reader: reader, Functions: functions, **more}
         result: Result = await operation.run(request, *(have[kind] for kind in operation.needs))
         return result
-
-    async def perform(self, buyer: Buyer) -> Json:
-        job = buyer.job
-        operation = catalog.TOOLS[job.record.tool]
-        request = operation.request.parse(job.arguments)
-        result = await self.run(operation, request, job.caller, job.emit, {Buyer: buyer, Buyer | None: buyer})
-        return await make_safe(result.warned(job.warnings), self._scrubber)
-
-    def parse(self, tool: str, stored: Json) -> Result:
-        return catalog.TOOLS[tool].result.from_json(stored)

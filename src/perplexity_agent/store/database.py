@@ -81,6 +81,17 @@ class Database:
             if db.in_transaction:
                 db.rollback()
 
+    async def empty_log(self) -> None:
+        """Move the write-ahead log into the file, since deleted text stays in the log until then."""
+        give_up_at = self.clock.monotonic() + _LOCK_PATIENCE_S
+        while (await self.query("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+            if self.clock.monotonic() >= give_up_at:
+                raise StorageError(
+                    f"Another process is reading the store at {self.path}, so what was deleted is still in "
+                    "its log. Stop that process, and run `perplexity-agent history` to finish."
+                )
+            await self.clock.sleep(0.05)
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
@@ -118,7 +129,7 @@ class Database:
             if (mode := self.path.stat().st_mode) & 0o077:
                 with suppress(OSError):
                     self.path.chmod(mode & 0o700)
-            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
                 db.execute(f"PRAGMA {pragma}")
             if version < len(MIGRATIONS):
                 self._migrate(db)

@@ -72,4 +72,17 @@ MIGRATIONS: list[tuple[str, ...]] = [
             failures INTEGER NOT NULL DEFAULT 0, lease_until REAL NOT NULL DEFAULT 0, baseline TEXT,
             UNIQUE (space_id, kind, target))""",
     ),
+    # 3: the history, with its full-text index.
+    (
+        """CREATE TABLE history (
+            id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, owner TEXT NOT NULL, created_at REAL NOT NULL,
+            tool TEXT NOT NULL, subject TEXT NOT NULL, by_user INTEGER NOT NULL,
+            ends_at_byte INTEGER NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX history_by_age ON history (created_at)",
+        "CREATE INDEX history_by_owner ON history (owner, ends_at_byte)",
+        """CREATE VIRTUAL TABLE history_words USING fts5 (
+            holder, heading, text, tokenize = 'porter unicode61 remove_diacritics 2')""",
+        """CREATE TRIGGER history_deleted AFTER DELETE ON history
+            BEGIN DELETE FROM history_words WHERE rowid = old.id; END""",
+    ),
 ]

@@ -168,6 +168,10 @@ class Result(Model):
         """The texts to scan for instructions. The page reader has scanned its own already."""
         return ()
 
+    def passages(self) -> Untrusted:
+        """The texts by which the history finds it."""
+        return self.untrusted()
+
     def shortening(self) -> list[Stage]:
         """How to shorten the JSON to the output budget, the least valuable part first."""
         return [

@@ -1,4 +1,4 @@
-"""Jobs and spend."""
+"""Jobs, spend and the history."""
 
 from typing import Literal
 
@@ -39,3 +39,16 @@ class Spend(Result):
     by_day: dict[str, Total]
     by_tool: dict[str, Total]
     by_owner: dict[str, Total]
+
+
+class HistoryEntry(Model):
+    key: str
+    date: str
+    tool: str
+    subject: str
+    cost_usd: float
+    passage: str
+    """The part that best matches the query, or else the opening."""
+    url: str | None = None
+    """Where the passage comes from, unless it is the answer's own."""
+    sources: list[str] = []

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from perplexity_agent.core.results import ChatUsage, Model, Problem, Result
+from perplexity_agent.core.results import ChatUsage, Model, Problem, Result, Untrusted
 from perplexity_agent.core.shortening import Stage, cutting
 
 Support = Literal["likely", "unclear", "unlikely", "unreachable"]
@@ -46,6 +46,11 @@ class Verification(Result):
     dead_links: list[DeadLink] | None = None
     """For a document, in place of `errors`."""
     usage: ChatUsage | None = None
+
+    def passages(self) -> Untrusted:
+        for result in self.results:
+            yield None, result.claim
+            yield from ((each.url, each.quote) for each in result.evidence)
 
     def shortening(self) -> list[Stage]:
         return [

@@ -33,6 +33,10 @@ class Scrubber:
             self._starts = re.compile("|".join(map(_disguised, sorted({each[:4] for each in known}))))
             self._secrets = {each: known[each] for each in sorted(known, key=len, reverse=True)}
 
+    def discard(self, secret: str) -> None:
+        """Forget a secret that has expired, so that short-lived tokens do not pile up."""
+        self._secrets = {each: pattern for each, pattern in self._secrets.items() if each != secret}
+
     def redact(self, text: str) -> str:
         if len(text) >= _SHORTEST_SECRET and self._starts.search(text):
             for pattern in self._secrets.values():

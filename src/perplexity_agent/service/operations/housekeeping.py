@@ -1,5 +1,7 @@
 """`retrieve`, `job_wait`, `job_cancel` and `server_metrics`."""
 
+import re
+from perplexity_agent.service.history import PREFIX, History
 import asyncio
 import json
 from bisect import bisect_right
@@ -60,8 +62,12 @@ class ServerMetrics(Result):
     spend: dict[str, float | None]
 
 
-async def _retrieve(given: Retrieve, offloads: Offloads, caller: Caller, settings: Settings) -> Excerpt:
-    stored = await offloads.get(caller.owner, given.key)
+async def _retrieve(given: Retrieve, offloads: Offloads, history: History, caller: Caller, settings: Settings) -> Excerpt:
+    # A model must give the whole key, or it could read the history by guessing short ones.
+    if settings.recall and re.fullmatch(f"{PREFIX}[0-9a-f]{{32}}", given.key):
+        stored = (await history.entry(caller.owner, given.key)).body
+    else:
+        stored = await offloads.get(caller.owner, given.key)
     if given.offset > len(stored):
         raise InvalidArguments(
             f"offset is past the end: the result has {len(stored)} characters. Start at 0."

@@ -114,6 +114,10 @@ class ResponsesCreate(Request):
     """Lets another model stand in for a retired one. The terminal app asks for this."""
 
     @property
+    def is_kept(self) -> bool:
+        return self.store
+
+    @property
     def owned_response(self) -> str | None:
         return self.previous_response_id
 

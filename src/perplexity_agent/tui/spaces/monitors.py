@@ -209,7 +209,7 @@ class Watcher:
 
     def __init__(self, client: AsyncClient) -> None:
         self._records = Records(client)
-        self._calls = Calls(client)
+        self._calls = Calls(AsyncClient.on(client.service, keeps_history=False))
         self._clock = client.service.clock
 
     async def run(self, on_tick: Callable[[list[Message]], Awaitable[None]]) -> None:

@@ -1,0 +1,138 @@
+"""Keeps each search, answer, report and audit, and finds them again."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.errors import InvalidArguments, NotFound, StorageError
+from perplexity_agent.core.results import Result
+from perplexity_agent.core.results.accounts import HistoryEntry
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.jsontext import Json, dumps, loads
+from perplexity_agent.core.text.passages import best_passage
+from perplexity_agent.core.text.words import terms
+from perplexity_agent.store.database import Database
+from perplexity_agent.store.history import Entry, HistoryTable
+
+log = logging.getLogger(__name__)
+
+PREFIX = "his_"
+_WRITE_AFTER_S = 0.25
+_BATCH = 16
+_SUBJECT_CHARS, _PASSAGE_CHARS = 4096, 300
+_MOST_WAITING = 10_000
+
+Parse = Callable[[str, Json], Result]
+
+
+class History:
+    """Entries wait a moment and are written together, so that no reply waits for the store."""
+
+    def __init__(self, database: Database, days: int, parse: Parse) -> None:
+        self._table = HistoryTable(database, days)
+        self._database = database
+        self._days = days
+        self._parse = parse
+        self._waiting: deque[Entry] = deque(maxlen=_MOST_WAITING)
+        self._writer: asyncio.Task[None] | None = None
+        self._writing = asyncio.Lock()
+
+    def keep(self, handle: str, caller: Caller, tool: str, subject: str, result: Json) -> None:
+        """`result` has been made safe. A second entry with the same `handle`, as from a resumed job, is dropped."""
+        if self._days and caller.keeps_history:
+            now, subject = self._database.clock.now(), subject[: _SUBJECT_CHARS * 2]
+            self._waiting.append(Entry(PREFIX + handle, caller.owner, now, tool, subject, caller.trusted, dumps(result)))
+            if self._writer is None or self._writer.done():
+                self._writer = asyncio.create_task(self._write_soon())
+
+    async def find(self, owner: str, query: str | None, limit: int) -> list[HistoryEntry]:
+        """The newest entries, or those that best match all the words of the query."""
+        await self._write()
+        await self._table.expire()
+        if query:
+            entries = await self._table.matching(owner, query, limit)
+        else:
+            entries = await self._table.newest(owner, limit)
+        return [self._summary(entry, query or "") for entry in entries]
+
+    async def last_asked(self, owner: str, tools: Sequence[str]) -> tuple[str, Result] | None:
+        """The user's last question to one of these tools, and its result."""
+        await self._write()
+        entries = await self._table.newest(owner, 1, asked_of=tools)
+        return (entries[0].subject, self._result(entries[0])) if entries else None
+
+    async def result(self, owner: str, key: str) -> Result:
+        return self._result(await self.entry(owner, key))
+
+    async def entry(self, owner: str, key: str) -> Entry:
+        """The start of a key will do."""
+        await self._write()
+        rest = key.strip().removeprefix(PREFIX)
+        match await self._table.starting(owner, PREFIX + rest) if rest else []:
+            case [entry]:
+                return entry
+            case []:
+                raise NotFound.handle("history entry", f"{self._days} days")
+        raise InvalidArguments(f"Several entries start with {shorten(key, 40)}. Give more of the id.")
+
+    async def erase(self, owner: str, key: str | None) -> int:
+        await self._write()
+        return await self._table.erase(owner, None if key is None else await self.entry(owner, key))
+
+    async def aclose(self) -> None:
+        await self._write_or_warn()
+        if self._writer:
+            self._writer.cancel()
+
+    async def _write_soon(self) -> None:
+        await asyncio.sleep(_WRITE_AFTER_S)
+        await self._write_or_warn()
+
+    async def _write_or_warn(self) -> None:
+        try:
+            await self._write()
+        except StorageError as error:
+            log.warning("The history could not be written. %s", error)
+
+    async def _write(self) -> None:
+        async with self._writing:
+            while batch := list(islice(self._waiting, _BATCH)):
+                await self._table.add([self._indexed(entry) for entry in batch])
+                for _ in batch:
+                    self._waiting.popleft()
+                await asyncio.sleep(0)
+
+    def _indexed(self, entry: Entry) -> tuple[Entry, str]:
+        passages = list(self._result(entry).passages())
+        subject = self._database.scrubber.text(entry.subject or next((text for _, text in passages), ""))
+        texts = dict.fromkeys(part for passage in passages for part in passage if part)
+        return replace(entry, subject=subject[:_SUBJECT_CHARS]), "\n".join(texts)
+
+    def _result(self, entry: Entry) -> Result:
+        return self._parse(entry.tool, loads(entry.body))
+
+    def _summary(self, entry: Entry, query: str) -> HistoryEntry:
+        result, wanted = self._result(entry), terms(query)
+        passages = list(result.passages())
+
+        def worth(passage: tuple[str | None, str]) -> tuple[int, bool]:
+            lowered = passage[1].lower()
+            return sum(term in lowered for term in wanted), len(lowered) > 80
+
+        url, text = max(passages, key=worth, default=(None, ""))
+        return HistoryEntry(
+            key=entry.key,
+            date=datetime.fromtimestamp(entry.created_at, UTC).isoformat(timespec="seconds"),
+            tool=entry.tool,
+            subject=shorten(entry.subject, 200),
+            cost_usd=result.spent.cost_usd if result.spent else 0,
+            passage=shorten(best_passage(text, query, _PASSAGE_CHARS) if query else text, _PASSAGE_CHARS),
+            url=url,
+            sources=list(dict.fromkeys(url for url, _ in passages if url)),
+        )
