@@ -13,7 +13,7 @@ from perplexity_agent.testing import Simulator
 from tests.support.process import COMMAND, Server, environment
 from tests.support.product import FastClock, Product
 
-CLIENT_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME")
+CLIENT_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "HERMES_HOME")
 
 settings.register_profile(
     "quick",

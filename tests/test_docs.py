@@ -53,9 +53,11 @@ def test_links_lead_somewhere_and_named_settings_exist(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
-    assert {
-        name.lower() for name in re.findall(r"\bPERPLEXITY_([A-Z_]+)", text)
-    } <= Settings.model_fields.keys()
+    assert {name.lower() for name in re.findall(r"\bPERPLEXITY_([A-Z_]+)", text)} <= {
+        *Settings.model_fields,
+        "mcp_token",
+        "timeout_ms",
+    }  # Two variables are read but are not settings.
 
 
 @pytest.mark.parametrize("page", ["docs/settings.md", "docs/architecture.md"])

@@ -127,7 +127,7 @@ async def test_an_error_that_quotes_the_caller_is_cleaned(product):
 
 async def test_a_bug_is_an_internal_error_without_its_text(start, caplog):
     class BrokenFetcher:
-        async def fetch(self, url, allow_private):
+        async def fetch(self, url, **_):
             raise KeyError("private detail")
 
         async def aclose(self):

@@ -24,6 +24,10 @@ T = TypeVar("T")
 _CANCEL_PATIENCE_S = 10
 
 
+class CallFailed(Error):
+    """Ends the command with status 1. `details["cause"]` is the failure's own code."""
+
+
 def run_on(
     options: Options,
     work: Callable[["AsyncClient"], Awaitable[T]],
@@ -71,7 +75,7 @@ def perform(options: Options, tool: str, arguments: Mapping[str, Any], *, as_jso
             Screen().json({"error": error.to_json(), **({"simulated": True} if options.demo else {})})
         others = [f"{each['url']}: {each['message']}" for each in error.details.get("errors", ())]
         message = "\n  ".join(["No page could be read.", *others]) if others else error.message
-        raise Error(f"{message} (simulated)" if options.demo else message) from None
+        raise CallFailed(f"{message} (simulated)" if options.demo else message, cause=error.code) from None
 
 
 def from_options(tool: str, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,9 @@ def history() -> None:
 
 @history.command("list")
 @click.argument("query", nargs=-1)
-@click.option("-n", "--limit", type=click.IntRange(1, 100_000), default=20, show_default=True, help="How many.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1, 100_000), default=20, show_default=True, help="How many."
+)
 @parameters.as_json
 @click.pass_obj
 def list_entries(options: Options, query: tuple[str, ...], limit: int, as_json: bool) -> None:

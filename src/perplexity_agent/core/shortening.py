@@ -39,6 +39,8 @@ def sparing(items: list[Any], needed: Callable[[Any], bool], others: int) -> lis
 def fit(result: Json, stages: Iterable[Stage], limit: int, handles: Json) -> Json:
     """The result with `handles` before it, within the limit. If no stage gets there, it is a preview."""
     shrunk = handles | {name: value for name, value in result.items() if name not in handles}
+    if weight(dumps(shrunk)) <= limit:
+        return shrunk
     for stage in stages:
         if weight(dumps(smallest := stage(shrunk, 0))) <= limit:
             return largest(partial(stage, shrunk), limit)

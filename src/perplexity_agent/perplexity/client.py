@@ -21,7 +21,8 @@ _TERMINAL = {"response.completed", "response.incomplete", "response.cancelled", 
 
 
 def unknown_response() -> NotFound:
-    return NotFound.handle("response id", 
+    return NotFound.handle(
+        "response id",
         "30 days, belongs to the token and any MCP session that made it, and cannot be read if made with "
         "store: false",
     )

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from perplexity_agent.core.calls import Sink
 from perplexity_agent.core.errors import InvalidArguments
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, loads
 
@@ -92,6 +93,8 @@ class Request(Arguments):
     Give defaults as `Field(default=…)`, which is how type checkers know that an argument is optional.
     """
 
+    default_to_settings: ClassVar[tuple[str, ...]] = ()
+    """The arguments that, left out, take the setting of the same name."""
     if TYPE_CHECKING:
         on_event: Sink | None = None  # Every Python method takes it, and it never reaches the model.
 
@@ -109,6 +112,14 @@ class Request(Arguments):
         """What the call is about, for listings."""
         first = getattr(self, self.first_argument(), "")
         return first if isinstance(first, str) else ""
+
+    def under(self, settings: Settings) -> Self:
+        unset = [name for name in self.default_to_settings if name not in self.model_fields_set]
+        return self.model_copy(update={name: getattr(settings, name) for name in unset}) if unset else self
+
+    @property
+    def reads_files(self) -> bool:
+        return False
 
     @property
     def is_kept(self) -> bool:

@@ -1,13 +1,22 @@
 """The list of operations, and which of them are on offer."""
 
-from perplexity_agent.core.results import Result
-from perplexity_agent.core.text.jsontext import Json
 from collections.abc import Iterable
 from typing import Any
 
+from perplexity_agent.core.results import Result
+from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.service.arguments import suggestion
 from perplexity_agent.service.operation import Operation
-from perplexity_agent.service.operations import ask, fetch, housekeeping, recall, research, responses, search, verify
+from perplexity_agent.service.operations import (
+    ask,
+    fetch,
+    housekeeping,
+    recall,
+    research,
+    responses,
+    search,
+    verify,
+)
 
 _LIST: list[Operation[Any, Any]] = [
     search.SEARCH,
@@ -30,7 +39,9 @@ _LIST: list[Operation[Any, Any]] = [
 TOOLS = {operation.name: operation for operation in _LIST}
 # Without these, a large or slow result of any other tool could not be collected.
 COMPANIONS = {housekeeping.RETRIEVE.name, housekeeping.JOB_WAIT.name, housekeeping.JOB_CANCEL.name}
-OFFICIAL = dict.fromkeys(("perplexity_ask", "perplexity_reason", "perplexity_research"), responses.CREATE.name)
+OFFICIAL = dict.fromkeys(
+    ("perplexity_ask", "perplexity_reason", "perplexity_research"), responses.CREATE.name
+)
 """The operation behind each tool that only `PERPLEXITY_COMPAT=official` lists."""
 
 

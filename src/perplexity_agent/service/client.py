@@ -1,10 +1,11 @@
 """The Python API. Each method takes its tool's arguments, and `on_event` for progress and streamed text."""
 
-from dataclasses import replace
 import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial, wraps
+from os import PathLike
 from queue import SimpleQueue
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
@@ -35,7 +36,8 @@ def _method(operation: Operation[P, R]) -> Callable[Concatenate["AsyncClient", P
     async def method(self: "AsyncClient", /, *given: Any, on_event: Sink | None = None, **named: Any) -> R:
         if given and (len(given) > 1 or first in named):
             raise TypeError(f"Give {first} once, and the other arguments by name.")
-        arguments = {first: given[0], **named} if given else named
+        # A path in first place is the file to read.
+        arguments = {"file" if isinstance(each, PathLike) else first: each for each in given} | named
         return cast(R, await self.call(operation.name, arguments, on_event=on_event))
 
     others = ", ".join(name for name in operation.request.model_fields if name != first)

@@ -71,9 +71,7 @@ class Functions:
     async def call(self, name: str, arguments: Json) -> Any:
         """The handler's output as JSON. Its error or timeout is an output too: `{"error": ...}`."""
         if name not in self:
-            raise NotFound(
-                f"No function has that name. The registered ones are: {', '.join(self.handlers)}."
-            )
+            raise NotFound(f"No function has that name. The registered ones are: {', '.join(self.handlers)}.")
         keywords = self._validate(name, arguments)
         try:
             async with asyncio.timeout(self._timeout_s) as deadline:

@@ -1,13 +1,12 @@
 """Keeps each search, answer, report and audit, and finds them again."""
 
+import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
-import asyncio
-import logging
-from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.errors import InvalidArguments, NotFound, StorageError
@@ -16,7 +15,7 @@ from perplexity_agent.core.results.accounts import HistoryEntry
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, dumps, loads
 from perplexity_agent.core.text.passages import best_passage
-from perplexity_agent.core.text.words import terms
+from perplexity_agent.core.text.words import fold, terms
 from perplexity_agent.store.database import Database
 from perplexity_agent.store.history import Entry, HistoryTable
 
@@ -44,10 +43,12 @@ class History:
         self._writing = asyncio.Lock()
 
     def keep(self, handle: str, caller: Caller, tool: str, subject: str, result: Json) -> None:
-        """`result` has been made safe. A second entry with the same `handle`, as from a resumed job, is dropped."""
+        """`result` has been made safe. A repeat of a `handle`, as from a resumed job, is dropped."""
         if self._days and caller.keeps_history:
             now, subject = self._database.clock.now(), subject[: _SUBJECT_CHARS * 2]
-            self._waiting.append(Entry(PREFIX + handle, caller.owner, now, tool, subject, caller.trusted, dumps(result)))
+            self._waiting.append(
+                Entry(PREFIX + handle, caller.owner, now, tool, subject, caller.trusted, dumps(result))
+            )
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._write_soon())
 
@@ -122,8 +123,8 @@ class History:
         passages = list(result.passages())
 
         def worth(passage: tuple[str | None, str]) -> tuple[int, bool]:
-            lowered = passage[1].lower()
-            return sum(term in lowered for term in wanted), len(lowered) > 80
+            folded = fold(passage[1])
+            return sum(term in folded for term in wanted), len(folded) > 80
 
         url, text = max(passages, key=worth, default=(None, ""))
         return HistoryEntry(

@@ -33,6 +33,8 @@ class Operation(Generic[P, R]):
     """A paid call runs as a job. The results of an operation that can be paid go into the history."""
     quick: bool = False
     """Its job is written to the store only if it turns out to be slow."""
+    slow: bool = False
+    """Even a free call becomes a job, for a caller who cannot wait."""
     housekeeping: bool = False
     """It concerns this server and not the world, so it has the generous rate limit."""
     read_only: bool = True

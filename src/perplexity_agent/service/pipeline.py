@@ -1,6 +1,5 @@
 """The one path of every call: validate → admit → run → clean → fit → audit."""
 
-from perplexity_agent.service.history import History
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -9,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies_environment
 
+from perplexity_agent.core import net
 from perplexity_agent.core.calls import ORIGIN, Caller, Origin, Progress, Sink
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import (
@@ -31,7 +30,6 @@ from perplexity_agent.core.text.jsontext import Json, digest, dumps, strings
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.core.threads import sized
 from perplexity_agent.jobs.budget import Budget
-from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.jobs.manager import Jobs, Order
 from perplexity_agent.perplexity.client import Api
 from perplexity_agent.perplexity.transport import Attempt, Transport
@@ -40,11 +38,12 @@ from perplexity_agent.service.agent import FinanceCache, authorize
 from perplexity_agent.service.arguments import Request
 from perplexity_agent.service.audit import Audit
 from perplexity_agent.service.functions import Functions, Handler
+from perplexity_agent.service.history import History
 from perplexity_agent.service.limits import RateLimit
 from perplexity_agent.service.metrics import Metrics
 from perplexity_agent.service.operation import Operation
 from perplexity_agent.service.runner import Runner
-from perplexity_agent.service.safety import SafeSink, make_safe
+from perplexity_agent.service.safety import SafeSink
 from perplexity_agent.store.database import Database
 from perplexity_agent.store.ledger import Ledger
 from perplexity_agent.store.offloads import Offloads
@@ -102,7 +101,7 @@ class Service:
         self.budget = Budget(Ledger(database), settings.daily_budget_usd, clock)
         self._transport = Transport(settings, scrubber, clock, self._observe, direct=simulated)
         self.api = Api(self._transport, scrubber, settings.max_response_bytes)
-        self._fetcher = fetcher or Fetcher(settings)
+        self._fetcher = fetcher or Fetcher(settings, clock=clock)
         self._offloads = Offloads(database)
         self._responses = Responses(database, settings.max_responses_per_session)
         cache = FinanceCache(settings.finance_cache_ttl_s, clock)
@@ -164,7 +163,7 @@ class Service:
             raise problem(catalog.no_such_tool(self.scrubber.text(name), self.offered(caller)))
         operation = catalog.TOOLS[name]
         self._screen(arguments)
-        request = operation.request.parse({} if arguments is None else arguments)
+        request = operation.request.parse({} if arguments is None else arguments).under(self.settings)
         if request.as_json != arguments:  # Decoding JSON text may have brought more to light.
             self._screen(request.as_json)
         return operation, request
@@ -182,6 +181,8 @@ class Service:
             )
 
     async def _admit(self, operation: Operation[Any, Any], request: Request, caller: Caller) -> None:
+        if request.reads_files and not caller.trusted:
+            raise Blocked("Only the command line and the library read local files. Send the text, or a URL.")
         if operation.is_paid(request):
             self.api.require_key()
         jobs = [] if operation.housekeeping else self.jobs.running(caller.owner)
@@ -202,7 +203,7 @@ class Service:
         self, operation: Operation[Any, Any], request: Request, caller: Caller, listener: Sink | None
     ) -> Result:
         sink = SafeSink(listener, self.scrubber)
-        if operation.is_paid(request):
+        if operation.is_paid(request) or (operation.slow and not caller.waits):
             result = await self.jobs.call(self._order(operation, request, caller), caller, sink)
         else:
             if operation.activity:
@@ -223,12 +224,13 @@ class Service:
             digest(dumps(identity)),
             label,
             operation.activity,
-            operation.quick,
+            operation.quick or not operation.is_paid(request),
         )
 
     async def _fit(self, result: Result, caller: Caller) -> Reply:
         text, limit = dumps(value := result.to_json()), self.settings.max_tool_output_chars
-        if caller.whole_results or weight(text) <= limit:
+        shown = result if caller.whole_results else await sized(len(text), result.abridged)
+        if caller.whole_results or (shown is result and weight(text) <= limit):
             return Reply(result, text)
         handles: Json = {"truncated": True}
         try:
@@ -238,7 +240,7 @@ class Service:
             handles["warnings"] = [lost, *result.warnings[:2]]
         if self.simulated:
             handles["simulated"] = True
-        fitted = await sized(len(text), partial(fit, value, result.shortening(), limit, handles))
+        fitted = await sized(len(text), partial(fit, shown.to_json(), shown.shortening(), limit, handles))
         return Reply(result, dumps(fitted), handles.get("retrieve_key"))
 
     def _observe(self, attempt: Attempt) -> None:
@@ -251,7 +253,7 @@ def _secrets(settings: Settings) -> list[str]:
     secrets = [token.get_secret_value() for token in tokens if token]
     with suppress(SettingsError):  # Free calls need no key.
         secrets.append(settings.key())
-    for proxy in getproxies_environment().values():
+    for proxy in net.proxies(settings).values():
         with suppress(ValueError):
-            secrets.append(unquote(urlsplit(proxy).password or ""))
+            secrets.append(unquote(urlsplit("//" + proxy.rpartition("://")[2]).password or ""))
     return secrets

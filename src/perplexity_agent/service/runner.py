@@ -1,10 +1,6 @@
 """Runs an operation's function with what it asks for, makes its result safe, and keeps it in the history."""
 
 import secrets
-from perplexity_agent.core.text.jsontext import digest
-from perplexity_agent.jobs.manager import Jobs
-from perplexity_agent.service.history import History
-from perplexity_agent.service.operations.recall import RECALL
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -13,14 +9,17 @@ from perplexity_agent.core.calls import Caller, Progress, Sink
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.text.jsontext import Json, digest
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.jobs.buyer import Buyer
+from perplexity_agent.jobs.manager import Jobs
 from perplexity_agent.service import catalog
 from perplexity_agent.service.arguments import Request
 from perplexity_agent.service.functions import Functions
+from perplexity_agent.service.history import History
 from perplexity_agent.service.operation import Operation
 from perplexity_agent.service.operations.fetch import FETCH
+from perplexity_agent.service.operations.recall import RECALL
 from perplexity_agent.service.operations.responses import CALL_FUNCTION
 from perplexity_agent.service.safety import make_safe
 from perplexity_agent.web.fetcher import Fetcher
@@ -33,7 +32,13 @@ class Runner:
     """
 
     def __init__(
-        self, settings: Settings, scrubber: Scrubber, fetcher: Fetcher, functions: Functions, history: History, *shared: object
+        self,
+        settings: Settings,
+        scrubber: Scrubber,
+        fetcher: Fetcher,
+        functions: Functions,
+        history: History,
+        *shared: object,
     ) -> None:
         aliases = catalog.OFFICIAL if settings.compat else {}
         wanted = settings.tools and [aliases.get(name, name) for name in settings.tools]
@@ -48,7 +53,9 @@ class Runner:
         self._fetcher = fetcher
         self._functions = functions
         self._history = history
-        self._shared: dict[Any, object] = {type(each): each for each in (settings, scrubber, history, *shared)}
+        self._shared: dict[Any, object] = {
+            type(each): each for each in (settings, scrubber, history, *shared)
+        }
 
     def offered(self, caller: Caller) -> frozenset[str]:
         allowed = None if caller.tools is None else frozenset(caller.tools).intersection(catalog.TOOLS)
@@ -71,7 +78,9 @@ class Runner:
         job = buyer.job
         operation = catalog.TOOLS[job.record.tool]
         request = operation.request.parse(job.arguments)
-        result = await self._call(operation, request, job.caller, job.emit, {Buyer: buyer, Buyer | None: buyer})
+        result = await self._call(
+            operation, request, job.caller, job.emit, {Buyer: buyer, Buyer | None: buyer}
+        )
         safe = await make_safe(result.warned(job.warnings), self._scrubber)
         if request.is_kept and result.age_s is None:
             self._history.keep(digest(job.record.id)[:32], job.caller, operation.name, request.subject, safe)
@@ -94,6 +103,8 @@ class Runner:
             lambda message: sink(Progress(message)),
             enabled=FETCH.name in offered,
             allow_private=self.may_read_private(caller),
+            owner=caller.owner,
+            allow_files=caller.trusted,
         )
         functions = self._functions if CALL_FUNCTION.name in offered else Functions({})
         have = {**self._shared, Caller: caller, Sink: sink, Reader: reader, Functions: functions, **more}

@@ -88,7 +88,7 @@ class Database:
             if self.clock.monotonic() >= give_up_at:
                 raise StorageError(
                     f"Another process is reading the store at {self.path}, so what was deleted is still in "
-                    "its log. Stop that process, and run `perplexity-agent history` to finish."
+                    "its log. Stop that process: the log goes when the last one closes."
                 )
             await self.clock.sleep(0.05)
 
@@ -129,7 +129,12 @@ class Database:
             if (mode := self.path.stat().st_mode) & 0o077:
                 with suppress(OSError):
                     self.path.chmod(mode & 0o700)
-            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+            for pragma in (
+                "journal_mode = WAL",
+                "synchronous = NORMAL",
+                "foreign_keys = ON",
+                "secure_delete = ON",
+            ):
                 db.execute(f"PRAGMA {pragma}")
             if version < len(MIGRATIONS):
                 self._migrate(db)

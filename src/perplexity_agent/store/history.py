@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from perplexity_agent.core.text.jsontext import Json, digest, dumps, loads
+from perplexity_agent.core.text.jsontext import Json, digest, loads
 from perplexity_agent.core.text.words import UNSPACED, is_unspaced, terms, terms_of_word, word_pattern
 from perplexity_agent.store.database import Database
 
@@ -43,7 +43,7 @@ class HistoryTable:
         self._max_bytes = max_bytes
 
     async def add(self, entries: Sequence[tuple[Entry, str]]) -> None:
-        """Store entries, each with its searchable text. Expired ones go, and the oldest beyond the size cap."""
+        """Store entries, each with its searchable text. Those past the age or the size limit go."""
         async with self._database.transaction() as db:
             for entry, text in entries:
                 self._insert(db, entry, text)
@@ -56,7 +56,8 @@ class HistoryTable:
     async def newest(self, owner: str, limit: int, *, asked_of: Sequence[str] = ()) -> list[Entry]:
         """With `asked_of`, only what the user asked of those tools."""
         return await self._select(
-            """WHERE owner = ? AND created_at > ? AND (? OR by_user AND tool IN (SELECT value FROM json_each(?)))
+            """WHERE owner = ? AND created_at > ?
+               AND (? OR by_user AND tool IN (SELECT value FROM json_each(?)))
                ORDER BY ends_at_byte DESC LIMIT ?""",
             (owner, self._oldest(), not asked_of, list(asked_of), limit),
         )
@@ -86,11 +87,13 @@ class HistoryTable:
         )
 
     async def erase(self, owner: str, entry: Entry | None) -> int:
-        """Remove an entry or all of them, with their copies, leaving no trace in the file. Returns how many."""
+        """Remove an entry or all, with their copies, leaving no trace in the file. Returns how many."""
         async with self._database.transaction() as db:
             for rows, delete in _COPIES.items():
                 copies = db.execute(rows, (owner,))
-                db.executemany(delete, [(key,) for key, body in copies if not entry or _same(entry.body, body)])
+                db.executemany(
+                    delete, [(key,) for key, body in copies if not entry or _same(entry.body, body)]
+                )
             sql = "DELETE FROM history WHERE owner = ? AND ifnull(key = ?, 1)"
             count = db.execute(sql, (owner, entry and entry.key)).rowcount
             # Until the index is rewritten it keeps the deleted words, to cancel them.
@@ -100,7 +103,9 @@ class HistoryTable:
 
     def _insert(self, db: sqlite3.Connection, entry: Entry, text: str) -> None:
         # Each row knows its place in all the bytes that its owner has stored, so no sum is needed.
-        [start] = db.execute("SELECT max(ends_at_byte) FROM history WHERE owner = ?", (entry.owner,)).fetchone()
+        [start] = db.execute(
+            "SELECT max(ends_at_byte) FROM history WHERE owner = ?", (entry.owner,)
+        ).fetchone()
         end = (start or 0) + len(entry.body.encode())
         sql = f"INSERT OR IGNORE INTO history ({_COLUMNS}, ends_at_byte) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         if (added := db.execute(sql, (*vars(entry).values(), end))).rowcount:
@@ -127,7 +132,9 @@ def _holder(owner: str) -> str:
 
 def _spaced(text: str) -> str:
     """SQLite splits words at spaces, so scripts without them are indexed as pairs of characters."""
-    return text if text.isascii() else re.sub(f"[{UNSPACED}]+", lambda run: f" {' '.join(terms(run[0]))} ", text)
+    return (
+        text if text.isascii() else re.sub(f"[{UNSPACED}]+", lambda run: f" {' '.join(terms(run[0]))} ", text)
+    )
 
 
 def _quoted_words(query: str) -> list[str]:

@@ -1,9 +1,11 @@
 """A running call, on stderr: a live view on a terminal, and a line for each step in a pipe."""
 
+import re
 from typing import Self
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
@@ -42,7 +44,9 @@ class Activity:
         elif event.message != self._steps[-1]:
             done = self._steps[:-1] if _replaces(event.message, self._steps[-1]) else self._steps
             self._steps = [*done, event.message][-_STEPS_SHOWN:]
-            if not self._live.is_started:
+            done_count, total = _count(event.message)
+            # A pipe gets a line for each tenth of a long count.
+            if not self._live.is_started and (done_count == total or done_count % max(total // 10, 1) == 0):
                 self._screen.line(event.message)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -56,8 +60,17 @@ class Activity:
                 yield from [*row, Segment.line()]
         else:
             yield from (Text.assemble(GOOD, (step, "quiet")) for step in done)
+        done_count, total = _count(current)
+        if total:
+            yield ProgressBar(total, done_count, width=40)
+            yield Segment.line()
         self._spinner.update(text=Text.assemble(current, ("  Ctrl-C cancels", "quiet")))
         yield self._spinner
+
+
+def _count(step: str) -> tuple[int, int]:
+    found = re.search(r"(\d+) of (\d+)", step)
+    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def _replaces(step: str, earlier: str) -> bool:

@@ -172,6 +172,10 @@ class Result(Model):
         """The texts by which the history finds it."""
         return self.untrusted()
 
+    def abridged(self) -> Self:
+        """What a model is given even if the whole would fit. The whole is then kept for `retrieve`."""
+        return self
+
     def shortening(self) -> list[Stage]:
         """How to shorten the JSON to the output budget, the least valuable part first."""
         return [

@@ -1,9 +1,8 @@
 """`retrieve`, `job_wait`, `job_cancel` and `server_metrics`."""
 
-import re
-from perplexity_agent.service.history import PREFIX, History
 import asyncio
 import json
+import re
 from bisect import bisect_right
 
 from pydantic import Field
@@ -20,6 +19,7 @@ from perplexity_agent.jobs.budget import Budget
 from perplexity_agent.jobs.manager import Jobs
 from perplexity_agent.service.arguments import Request
 from perplexity_agent.service.fields import Handle, Text
+from perplexity_agent.service.history import PREFIX, History
 from perplexity_agent.service.metrics import Metrics, ToolCounts
 from perplexity_agent.service.operation import WEB_TEXT, Operation
 from perplexity_agent.store.offloads import Offloads
@@ -62,7 +62,9 @@ class ServerMetrics(Result):
     spend: dict[str, float | None]
 
 
-async def _retrieve(given: Retrieve, offloads: Offloads, history: History, caller: Caller, settings: Settings) -> Excerpt:
+async def _retrieve(
+    given: Retrieve, offloads: Offloads, history: History, caller: Caller, settings: Settings
+) -> Excerpt:
     # A model must give the whole key, or it could read the history by guessing short ones.
     if settings.recall and re.fullmatch(f"{PREFIX}[0-9a-f]{{32}}", given.key):
         stored = (await history.entry(caller.owner, given.key)).body

@@ -73,7 +73,8 @@ class Calls:
         return Found(results, flags_in(found.flags), found.warnings)
 
     async def fetch(self, url: str) -> tuple[Source, Body]:
-        [page] = (await self.patiently(self._client.fetch, url)).contents
+        # With its fragment, a long page would start there.
+        [page] = (await self.patiently(self._client.fetch, url.partition("#")[0])).contents
         body = Body(page.text, flags=flags_in(page.injection_flags), warnings=page.warnings)
         return Source(_title(page.title, page.final_url), page.final_url), body
 
