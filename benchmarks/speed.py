@@ -50,6 +50,8 @@ async def compare(rivals, url, store):
             server = await rival.start(url, KEY, store)
             await server.request("tools/list")
             samples["spawn"][rival.name].append((perf_counter() - started) * 1000)
+            await search(server)
+            samples["first result"][rival.name].append((perf_counter() - started) * 1000)
             await server.close()
     servers = {rival.name: await rival.start(url, KEY, store) for rival in rivals}
     for _ in range(10):
@@ -92,7 +94,8 @@ async def main():
         overhead = await research_overhead_ms(Path(folder, "store.db"))
     rows, met = [], [overhead <= 250]
     for title, measure, digits, against, bound, at_most in [
-        ("Spawn to `tools/list`, ms", "spawn", 0, "bare SDK", 1.15, True),
+        ("Spawn to `tools/list`, ms", "spawn", 0, "official", 0.6, True),
+        ("Spawn to the first search result, ms", "first result", 0, None, None, None),
         (f"One search, median ms of a process's first {SEARCHES}", "first", 2, "official", 1.75, True),
         ("One search, median ms thereafter", "search", 2, "official", 1.75, True),
         (f"Searches a second, {AT_ONCE} at once", "rate", 0, "bare SDK", 0.7, False),

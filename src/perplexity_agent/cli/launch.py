@@ -3,10 +3,12 @@
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -47,7 +49,7 @@ class Options:
     def service_on(self, settings: "Settings") -> Iterator["Service"]:
         from perplexity_agent.service.pipeline import Service
 
-        functions = self._registry()
+        functions = self.registry
         if self.demo:
             from perplexity_agent.testing.demo import demo_service
 
@@ -56,9 +58,10 @@ class Options:
         else:
             yield Service(settings, functions=functions)
 
-    def _registry(self) -> "Mapping[str, Handler] | None":
+    @cached_property
+    def registry(self) -> "Mapping[str, Handler]":
         if not self.functions:
-            return None
+            return {}
         module, _, attribute = self.functions.partition(":")
         # Last on the path, so that the working directory can supply this module but shadow no other.
         sys.path.append(os.getcwd())  # noqa: PTH109
@@ -79,7 +82,19 @@ def serve(options: Options) -> None:
     """Serve MCP. This process is ours alone, so it is tuned here in ways that a library must not."""
     # Collecting garbage while the SDK's models are being built finds none, and takes a tenth of start-up.
     gc.disable()
-    with options.service() as service:
+    # Until the server has loaded and takes the signal over, there is nothing to finish.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    opening = None
+    if options.transport == "stdio":
+        from perplexity_agent.server.opening import Opening, Replies
+
+        opening = Opening(Replies.load(options.env_file, options.registry, demo=options.demo))
+    from perplexity_agent.core.settings import Settings
+
+    settings = Settings.load(options.env_file)
+    if not (options.demo or settings.start_without_key):
+        settings.key()
+    with options.service_on(settings) as service:
         from perplexity_agent.server import logs
         from perplexity_agent.server.app import AgentServer
 
@@ -90,7 +105,7 @@ def serve(options: Options) -> None:
             # At its default, the collector takes a fifth of a busy server's time.
             gc.set_threshold(50_000)
             _allow_more_open_files()
-        AgentServer(service).run(options.transport)
+        AgentServer(service, opening).run(options.transport)
 
 
 def _allow_more_open_files() -> None:

@@ -41,7 +41,7 @@ def _allowlist(text: str) -> tuple[str, ...] | None:
         return None
     if not (names := tuple(dict.fromkeys(text.replace(",", " ").split()))):
         raise ValueError("name at least one tool, or give all")
-    catalog.chosen(names)
+    catalog.chosen(catalog.OFFICIAL.get(name, name) for name in names)
     return names
 
 

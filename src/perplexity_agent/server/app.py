@@ -6,28 +6,35 @@ import signal
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack
+from functools import partial
 from typing import Any, Literal
 
 from perplexity_agent.core import net
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.server import logs
+from perplexity_agent.server import logs, stdio
+from perplexity_agent.server.opening import Opening
 from perplexity_agent.service.pipeline import Service
 
-_Serving = Callable[[Service, asyncio.Event], AbstractAsyncContextManager[None]]
+_Serving = Callable[[asyncio.Event], AbstractAsyncContextManager[None]]
 _LONGEST_STOP_S = {"stdio": 2.5, "http": 9.5}  # Docker kills a container after 10 s.
 
 
 class AgentServer:
-    def __init__(self, service: Service) -> None:
-        net.proxy_for(service.settings.base_url)  # A bad one should stop start-up, not the first call.
+    def __init__(self, service: Service, opening: Opening | None = None) -> None:
+        # A bad proxy should stop start-up, not the first call.
+        net.proxy_for(service.settings.base_url, net.proxies(service.settings))
         self._service = service
+        self._opening = opening
 
     def run(self, transport: Literal["stdio", "http"] = "stdio") -> None:
         """Serve until the client, the parent process or a signal says to stop. A server runs once."""
+        serving: _Serving
         if transport == "stdio":
-            from perplexity_agent.server.stdio import serving
+            serving = partial(stdio.serving, self._service, self._opening)
         elif transport == "http":
-            from perplexity_agent.server.http import serving
+            from perplexity_agent.server import http
+
+            serving = partial(http.serving, self._service)
         else:
             raise ValueError(f"transport must be 'stdio' or 'http', not {transport!r}")
         with logs.while_serving(self._service.settings.log_level, self._service.scrubber):
@@ -44,7 +51,7 @@ class AgentServer:
                 for number in (signal.SIGTERM, signal.SIGINT):
                     earlier = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
                     undo.callback(signal.signal, number, earlier)
-            async with serving(self._service, stop):
+            async with serving(stop):
                 await stop.wait()
                 last_resort.start()
             await loop.shutdown_default_executor()
@@ -58,5 +65,6 @@ def build_server(
     `function_registry` maps names to sync or async functions, which are called with keyword arguments.
     """
     settings = settings or Settings.load()
-    settings.key()
+    if not settings.start_without_key:
+        settings.key()
     return AgentServer(Service(settings, functions=function_registry))

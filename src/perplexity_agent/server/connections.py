@@ -6,7 +6,7 @@ uvicorn's own limits let anyone without a token hold every connection for ever, 
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import formatdate
@@ -60,7 +60,7 @@ class Connections:
         self.state = ServerState()
         self.open: set[Connection] = set()
         self.requests: Counter[str] = Counter()
-        """How many requests are in progress, by the hash of their token."""
+        """How many requests are in progress, by account."""
 
     def config(self, app: ASGIApp) -> Config:
         return Config(
@@ -78,22 +78,22 @@ class Connections:
     def admit(self, newcomer: "Connection") -> None:
         """When all are in use, close the longest idle connection, taking those with no token first."""
         if len(self.open) >= self.bounds.connections:
-            idle = (connection for connection in self.open if not connection.token)
+            idle = (connection for connection in self.open if not connection.account)
             loser = min(idle, key=lambda each: (each.trusted, each.due_at), default=newcomer)
             loser.drop("too_many_connections")
             if loser is newcomer:
                 return
         self.open.add(newcomer)
 
-    def sweep(self, live: Container[str]) -> None:
-        """Drop the connections that are overdue, and those that serve a token which is not `live`."""
+    def sweep(self, withdrawn: Callable[[str], bool]) -> None:
+        """Drop the connections that are overdue, and those that serve an account which is withdrawn."""
         self.state.default_headers = [(b"date", formatdate(self.clock.now(), usegmt=True).encode())]
         now = self.clock.monotonic()
         for connection in list(self.open):
-            if connection.token and connection.token not in live:
+            if connection.account and withdrawn(connection.account):
                 connection.drop("token_withdrawn")
             elif now >= connection.due_at:
-                connection.drop("too_slow" if connection.token or not connection.cycle else None)
+                connection.drop("too_slow" if connection.account or not connection.cycle else None)
 
     async def drain(self, seconds: float) -> None:
         """Close each connection once its request is answered, and wait at most this long for all."""
@@ -116,8 +116,8 @@ class Connection(H11Protocol):
     def __init__(self, config: Config, pool: Connections) -> None:
         super().__init__(config, pool.state, app_state={"connection": self})
         self.access_log = False  # It would show a token that was put in the query string.
-        self.token = ""
-        """The hash of the token whose request is in progress."""
+        self.account = ""
+        """The `Holder.account` whose request is in progress."""
         self.trusted = False
         """Whether it has ever shown a good token."""
         self._owner: str | None = None
@@ -130,15 +130,15 @@ class Connection(H11Protocol):
         return connection
 
     @contextmanager
-    def serving(self, owner: str, token: str) -> Iterator[None]:
+    def serving(self, owner: str, account: str) -> Iterator[None]:
         """Hold the connection for an authenticated request, whose body is still to come."""
-        self.token, self.trusted, self._owner = token, True, owner
+        self.account, self.trusted, self._owner = account, True, owner
         self.due_at = self._pool.clock.monotonic() + self._pool.bounds.body_s
-        self._pool.requests[token] += 1
+        self._pool.requests[account] += 1
         try:
             yield
         finally:
-            self._pool.requests[token] -= 1
+            self._pool.requests[account] -= 1
 
     def body_arrived(self) -> None:
         self.due_at = math.inf
@@ -159,7 +159,7 @@ class Connection(H11Protocol):
         super().connection_lost(exc)
 
     def on_response_complete(self) -> None:
-        self.token, self._owner = "", None
+        self.account, self._owner = "", None
         self._await_request()
         super().on_response_complete()
 

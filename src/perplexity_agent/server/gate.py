@@ -1,26 +1,35 @@
 """The checks that every HTTP request passes before the SDK reads its body: size, host, token and load."""
 
+import hmac
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import cast
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp_types import INVALID_REQUEST
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.config import is_placeholder
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.text.jsontext import digest
 from perplexity_agent.core.text.scrub import REDACTED
+from perplexity_agent.server import prometheus
 from perplexity_agent.server.connections import Connection, Connections
-from perplexity_agent.server.handlers import Context
+from perplexity_agent.server.oauth import IdentityProvider
 from perplexity_agent.server.sessions import Sessions, session_of
-from perplexity_agent.server.tokens import Holder, Keyring
+from perplexity_agent.server.tokens import Holder, Keyring, Rejected
+from perplexity_agent.server.tools import Context
 from perplexity_agent.service.pipeline import Service
 
 PATH = "/mcp"
+_HEALTH_PATHS = ("/healthz", "/health")  # Perplexity's own server has the second.
 _CHALLENGE = 'Bearer realm="perplexity-agent"'
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(?:\d+|\*))?"
@@ -52,32 +61,68 @@ class Gate:
     """The ASGI application."""
 
     def __init__(
-        self, service: Service, keyring: Keyring, sessions: Sessions, connections: Connections
+        self,
+        service: Service,
+        keyring: Keyring,
+        provider: IdentityProvider | None,
+        sessions: Sessions,
+        connections: Connections,
     ) -> None:
         self._service = service
         self._keyring = keyring
+        self._provider = provider
         self._sessions = sessions
         self._connections = connections
         self._bounds = connections.bounds
         self._host_check = _host_check(service.settings)
+        self._metrics_sha256 = _metrics_sha256(service.settings)
+        # Any origin that gets this far has passed the check of headers.
+        self._with_cors = CORSMiddleware(
+            self._route,
+            allow_origin_regex=".*",
+            allow_methods=("GET", "POST", "DELETE"),
+            allow_headers=("*",),
+            allow_private_network=True,
+            expose_headers=("mcp-session-id", "www-authenticate", "retry-after"),
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         request.state.owner = None
-        if scope["path"] == "/healthz" and request.method in ("GET", "HEAD"):
-            # Before the Host check, since a probe uses whatever address it was given.
-            await JSONResponse({"status": "ok"})(scope, receive, send)
-            return
+        async with self._refusing(request, receive, send):
+            # Probes and scrapers use whatever address they were given, so they skip the Host check.
+            if scope["path"] in _HEALTH_PATHS and request.method in ("GET", "HEAD"):
+                await JSONResponse({"status": "ok"})(scope, receive, send)
+            elif scope["path"] == "/metrics" and request.method == "GET" and self._metrics_sha256:
+                if not hmac.compare_digest(digest(_bearer(request)), self._metrics_sha256):
+                    message = "Send PERPLEXITY_METRICS_TOKEN as the bearer token."
+                    raise _Refusal(401, "bad_token", message, {"www-authenticate": _CHALLENGE})
+                await (await prometheus.page(self._service))(scope, receive, send)
+            else:
+                await self._check_headers(request)
+                await (self._with_cors if "origin" in request.headers else self._route)(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, provider = Request(scope), self._provider
+        async with self._refusing(request, receive, send):
+            if provider and scope["path"] in provider.metadata_paths and request.method == "GET":
+                metadata = provider.metadata.model_dump(mode="json", exclude_none=True)
+                await JSONResponse(metadata)(scope, receive, send)
+            elif scope["path"].removesuffix("/") == PATH:
+                holder = await self._authenticate(request)
+                self._check_request(request, holder)
+                await self._serve(request, holder, receive, send)
+            else:
+                raise _Refusal(404, "unknown_path", f"Nothing is here. MCP is served at {PATH}.")
+
+    @asynccontextmanager
+    async def _refusing(self, request: Request, receive: Receive, send: Send) -> AsyncIterator[None]:
         try:
-            await self._check_headers(request)
-            holder = self._authenticate(request)
-            self._check_request(request, holder)
+            yield
         except _Refusal as refusal:
             if refusal.reason:
                 self._record(request, refusal.reason, refusal.status)
-            await refusal.response()(scope, receive, send)
-        else:
-            await self._serve(request, holder, receive, send)
+            await refusal.response()(request.scope, receive, send)
 
     async def _check_headers(self, request: Request) -> None:
         scope, limit = request.scope, self._bounds.header_bytes
@@ -92,26 +137,32 @@ class Gate:
                 f"This {header} is not accepted. The operator lists it in "
                 f"PERPLEXITY_HTTP_ALLOWED_{header.upper()}S.",
             )
-        if scope["path"].removesuffix("/") != PATH:
-            raise _Refusal(404, "unknown_path", f"Nothing is here. MCP is served at {PATH}.")
 
-    def _authenticate(self, request: Request) -> Holder:
-        values = request.headers.getlist("authorization")
-        scheme, _, token = values[0].partition(" ") if len(values) == 1 else ("", "", "")
-        if scheme.lower() != "bearer" or not (token := token.strip()):
+    async def _authenticate(self, request: Request) -> Holder:
+        challenge = f"{_CHALLENGE}, {self._provider.challenge}" if self._provider else _CHALLENGE
+        if not (token := _bearer(request)):
             message = "Send a token, in one header: `Authorization: Bearer TOKEN`. The operator issues it."
-            raise _Refusal(401, "no_token", message, {"www-authenticate": _CHALLENGE})
-        if holder := self._keyring.holder(token):
-            request.state.owner = holder.name
-            self._service.scrubber.add(token)
-            if not holder.grant.expired(self._connections.clock.now()):
-                return holder
-        raise _Refusal(
-            401,
-            "expired_token" if holder else "bad_token",
-            "The token is wrong, has expired or was revoked. Ask the operator for another.",
-            {"www-authenticate": f'{_CHALLENGE}, error="invalid_token"'},
-        )
+            raise _Refusal(401, "no_token", message, {"www-authenticate": challenge})
+        try:
+            holder = await self._holder(token)
+        except Rejected as rejected:
+            request.state.owner = rejected.owner
+            lacks_scope = rejected.reason == "insufficient_scope"
+            status, error = (403, rejected.reason) if lacks_scope else (401, "invalid_token")
+            headers = {"www-authenticate": f'{challenge}, error="{error}"'}
+            raise _Refusal(status, rejected.reason, rejected.message, headers) from None
+        request.state.owner = holder.owner
+        return holder
+
+    async def _holder(self, token: str) -> Holder:
+        try:
+            holder = self._keyring.holder(token)
+        except Rejected:
+            if self._provider and "." in token:
+                return await self._provider.holder(token)
+            raise
+        self._service.scrubber.add(token)
+        return holder
 
     def _check_request(self, request: Request, holder: Holder) -> None:
         bounds = self._bounds
@@ -121,17 +172,17 @@ class Gate:
             raise _Refusal(405, reason, "Send MCP messages by POST.", {"allow": "POST, DELETE"})
         if int(request.headers.get("content-length", 0)) > bounds.body_bytes:
             raise _Refusal(413, "too_large", f"The request is over {bounds.body_bytes:,} bytes. Send less.")
-        if self._connections.requests[holder.grant.sha256] >= bounds.requests_per_token:
+        if self._connections.requests[holder.account] >= bounds.requests_per_token:
             message = "Too many requests with this token are open. Wait for some."
             raise _Refusal(429, "rate_limited", message, {"retry-after": "1"})
 
     async def _serve(self, request: Request, holder: Holder, receive: Receive, send: Send) -> None:
-        connection, grant = Connection.of(request.scope), holder.grant
+        connection = Connection.of(request.scope)
         request.state.caller = Caller(
-            holder.name,
+            holder.owner,
             session_of(request.headers),
-            tools=grant.tools,
-            budget_usd=grant.budget_usd,
+            tools=holder.tools,
+            budget_usd=holder.budget_usd,
             peer=_peer(request),
         )
 
@@ -147,8 +198,8 @@ class Gate:
                 self._record(request, _SDK_REFUSALS.get(status, "malformed"), status)
             await send(message)
 
-        with connection.serving(holder.name, grant.sha256):
-            await self._sessions.handle(grant.sha256, request.scope, receiving, sending)
+        with connection.serving(holder.owner, holder.account):
+            await self._sessions.handle(holder.account, request.scope, receiving, sending)
 
     def _record(self, request: Request, reason: str, status: int) -> None:
         """The path and the query are left out, since clients put tokens there by mistake."""
@@ -158,6 +209,25 @@ class Gate:
         facts = {"peer": _peer(request), "method": request.method, **told}
         masked = {name: _LIKE_A_TOKEN.sub(REDACTED, value[:400]) for name, value in facts.items() if value}
         self._service.audit.refusal(reason, request.state.owner, status=status, **masked)
+
+
+def _bearer(request: Request) -> str:
+    """The request's one bearer token, or else nothing."""
+    values = request.headers.getlist("authorization")
+    scheme, _, token = values[0].partition(" ") if len(values) == 1 else ("", "", "")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _metrics_sha256(settings: Settings) -> str | None:
+    if settings.metrics_token is None:
+        return None
+    token = settings.metrics_token.get_secret_value()
+    if is_placeholder(token) or settings.metrics_token in (settings.api_key, settings.http_auth_token):
+        raise SettingsError(
+            "PERPLEXITY_METRICS_TOKEN is a placeholder, or a secret that has another use. Give it a random "
+            "value of its own."
+        )
+    return digest(token)
 
 
 def _peer(request: Request) -> str | None:
@@ -175,7 +245,8 @@ def _host_check(settings: Settings) -> TransportSecurityMiddleware:
     _require(_HOST, list(settings.http_allowed_hosts), "HOSTS", "mcp.example.com")
     _require(_ORIGIN, origins, "ORIGINS", "https://app.example.com")
     bound = [] if settings.http_host in ("0.0.0.0", "::") else [in_url(settings.http_host)]
-    hosts = [*_LOOPBACK, *bound, *settings.http_allowed_hosts]
+    public = re.findall(rf"^https?://({_HOST})", settings.http_public_url or "")
+    hosts = [*_LOOPBACK, *bound, *public, *settings.http_allowed_hosts]
     return TransportSecurityMiddleware(
         TransportSecuritySettings(
             allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts)], allowed_origins=origins

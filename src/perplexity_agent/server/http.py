@@ -5,12 +5,14 @@ import errno
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings, is_loopback
 from perplexity_agent.server.connections import Bounds, Connection, Connections
 from perplexity_agent.server.gate import PATH, Gate, identify, in_url
 from perplexity_agent.server.handlers import mcp_server
+from perplexity_agent.server.oauth import OWNER_PREFIX, IdentityProvider
 from perplexity_agent.server.sessions import Sessions
 from perplexity_agent.server.tokens import Keyring
 from perplexity_agent.service.pipeline import Service
@@ -35,12 +37,17 @@ async def listening(service: Service, bounds: Bounds) -> AsyncIterator[str]:
     """Serve on an open service, and give the endpoint's URL. Leaving drains."""
     clock = service.clock
     keyring = Keyring(service.settings, clock)
+    provider = (
+        IdentityProvider(service.settings, clock, service.scrubber) if service.settings.oauth_issuer else None
+    )
     sessions = Sessions(mcp_server(service, identify), bounds)
     connections = Connections(bounds, service.audit, clock)
-    config = connections.config(Gate(service, keyring, sessions, connections))
+    config = connections.config(Gate(service, keyring, provider, sessions, connections))
     listener = await _bind(service.settings, lambda: Connection(config, connections))
     async with sessions.running():
-        sweeper = asyncio.create_task(_sweep_for_ever(keyring, connections, sessions))
+        chores = [asyncio.create_task(_sweep_for_ever(keyring, connections, sessions))]
+        if provider:
+            chores.append(asyncio.create_task(provider.follow_keys()))
         try:
             await listener.start_serving()
             yield _announce(listener)
@@ -49,7 +56,8 @@ async def listening(service: Service, bounds: Bounds) -> AsyncIterator[str]:
             await connections.drain(bounds.drain_s)
             service.jobs.dismiss()
             await connections.drain(bounds.last_replies_s)
-            sweeper.cancel()
+            for chore in chores:
+                chore.cancel()
             await connections.aclose()
 
 
@@ -83,7 +91,12 @@ def _announce(listener: asyncio.Server) -> str:
 
 async def _sweep_for_ever(keyring: Keyring, connections: Connections, sessions: Sessions) -> None:
     while True:
-        live = keyring.live()
-        connections.sweep(live)
-        await sessions.sweep(live)
+        withdrawn = partial(_withdrawn, keyring.live())
+        connections.sweep(withdrawn)
+        await sessions.sweep(withdrawn)
         await asyncio.sleep(_SWEEP_S)
+
+
+def _withdrawn(live_tokens: set[str], account: str) -> bool:
+    """A person's sessions and calls outlast each short-lived access token, so only named tokens are cut."""
+    return account not in live_tokens and not account.startswith(OWNER_PREFIX)

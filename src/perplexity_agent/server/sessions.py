@@ -1,7 +1,7 @@
-"""The SDK's Streamable HTTP endpoint, with its legacy sessions bound to a token and bounded for each."""
+"""The SDK's Streamable HTTP endpoint, with its legacy sessions bound to an account and bounded for each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -26,9 +26,9 @@ def session_of(headers: Headers) -> str:
 
 
 class Sessions:
-    """Each token's sessions. A `token` here is the token's hash.
+    """The sessions of each `Holder.account`.
 
-    Many clients never end a session, so a token at its limit loses its stalest one and is not locked out.
+    Many clients never end a session, so an account at its limit loses its stalest one, and can go on.
     """
 
     def __init__(self, server: Server[Any], bounds: Bounds) -> None:
@@ -37,17 +37,17 @@ class Sessions:
             server,
             session_idle_timeout=bounds.session_idle_s,
             max_request_body_size=bounds.body_bytes,
-            max_sessions=None,  # A shared limit would let one token shut out the others.
+            max_sessions=None,  # A shared limit would let one account shut out the others.
         )
         self._held: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        """Each token's sessions, the least recently used first."""
+        """Each account's sessions, the least recently used first."""
         self._busy: Counter[str] = Counter()
 
     def running(self) -> AbstractAsyncContextManager[None]:
         return self._manager.run()
 
-    async def handle(self, token: str, scope: Scope, receive: Receive, send: Send) -> None:
-        held, session = self._held[token], session_of(Headers(scope=scope))
+    async def handle(self, account: str, scope: Scope, receive: Receive, send: Send) -> None:
+        held, session = self._held[account], session_of(Headers(scope=scope))
 
         async def noting(message: Message) -> None:
             if message["type"] == "http.response.start" and message["status"] < 400:
@@ -56,26 +56,26 @@ class Sessions:
                 if used and scope["method"] != "DELETE":
                     held[used] = None
                 while len(held) > self._limit:
-                    await self._end(token, min(held, key=lambda each: each in self._busy or each == used))
+                    await self._end(account, min(held, key=lambda each: each in self._busy or each == used))
             await send(message)
 
         own = session if session in held else ""
         self._busy[own] += 1
         try:
-            await self._manager.handle_request(_as_holder(token, scope), receive, noting)
+            await self._manager.handle_request(_as_holder(account, scope), receive, noting)
         finally:
             self._busy[own] -= 1
             if not self._busy[own]:
                 del self._busy[own]
 
-    async def sweep(self, live: Container[str]) -> None:
-        """End the sessions of tokens that are not `live`, which also cancels their calls."""
-        for token in [token for token in self._held if token not in live]:
-            while held := self._held[token]:
-                await self._end(token, next(iter(held)))
-            del self._held[token]
+    async def sweep(self, withdrawn: Callable[[str], bool]) -> None:
+        """End the sessions of withdrawn accounts, which also cancels their calls."""
+        for account in [account for account in self._held if withdrawn(account)]:
+            while held := self._held[account]:
+                await self._end(account, next(iter(held)))
+            del self._held[account]
 
-    async def _end(self, token: str, session: str) -> None:
+    async def _end(self, account: str, session: str) -> None:
         """The SDK ends a session only on its client's request, so make that request."""
 
         async def receive() -> Message:
@@ -84,12 +84,12 @@ class Sessions:
         async def send(_: Message) -> None:
             pass
 
-        del self._held[token][session]
+        del self._held[account][session]
         headers = [(MCP_SESSION_ID_HEADER.encode(), session.encode())]
         scope = {"type": "http", "method": "DELETE", "headers": headers}
-        await self._manager.handle_request(_as_holder(token, scope), receive, send)
+        await self._manager.handle_request(_as_holder(account, scope), receive, send)
 
 
-def _as_holder(token: str, scope: Scope) -> Scope:
+def _as_holder(account: str, scope: Scope) -> Scope:
     """The SDK binds a session to the user who opened it, and tells anyone else that it does not exist."""
-    return {**scope, "user": AuthenticatedUser(AccessToken(token="", client_id=token, scopes=[]))}
+    return {**scope, "user": AuthenticatedUser(AccessToken(token="", client_id=account, scopes=[]))}

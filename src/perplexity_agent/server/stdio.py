@@ -9,13 +9,14 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, cast
 
 from mcp.server.stdio import stdio_server
 
 from perplexity_agent.core.text.jsontext import dumps, loads
 from perplexity_agent.server.handlers import mcp_server
+from perplexity_agent.server.opening import Opening
 from perplexity_agent.service.pipeline import Service
 
 log = logging.getLogger(__name__)
@@ -30,23 +31,24 @@ _TRAILING_ID = re.compile(_ID + rb"[^{}]{0,100}\}\s{0,2}\Z")
 
 
 @asynccontextmanager
-async def serving(service: Service, stop: asyncio.Event) -> AsyncIterator[None]:
+async def serving(service: Service, opening: Opening | None, stop: asyncio.Event) -> AsyncIterator[None]:
     """Serve, and set `stop` when stdin closes or the parent process dies."""
-    if sys.stdin.isatty():
+    opening = opening or Opening()
+    if os.isatty(opening.input):
         log.info(
             "Serving MCP on stdio, which is for a client to start. See --help for commands; Ctrl-C stops."
         )
-    wire = Wire()
-    try:
+    with closing(Wire(opening)) as wire:
         async with service, asyncio.TaskGroup() as group:
-            tasks = [group.create_task(_converse(service, wire)), group.create_task(_orphaned())]
+            tasks = [
+                group.create_task(_converse(service, wire)),
+                group.create_task(_orphaned(opening.parent)),
+            ]
             for task in tasks:
                 task.add_done_callback(lambda _: stop.set())
             yield
             for task in tasks:
                 task.cancel()
-    finally:
-        wire.restore()
 
 
 async def _converse(service: Service, wire: "Wire") -> None:
@@ -55,40 +57,31 @@ async def _converse(service: Service, wire: "Wire") -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _orphaned() -> None:
-    parent = os.getppid()
+async def _orphaned(parent: int) -> None:
     while os.getppid() == parent:
         await asyncio.sleep(_PARENT_CHECK_S)
 
 
 class Wire:
-    """Takes over stdin and stdout, so that a stray print or a child process cannot corrupt either.
+    """Lines of bounded length in, UTF-8 out.
 
     The SDK's own streams have no line limit, and cross to a thread three times for each call.
     """
 
-    def __init__(self) -> None:
-        sys.stdout.flush()
-        self._input, self._output = os.dup(0), os.dup(1)
-        with open(os.devnull, "rb") as nothing:  # noqa: PTH123
-            os.dup2(nothing.fileno(), 0)
-        os.dup2(2, 1)
+    def __init__(self, opening: Opening) -> None:
+        self._opening = opening
+        self._input, self._output = opening.input, opening.output
+        self._replay_id = opening.replay_id
         self._loop = asyncio.get_running_loop()
         self._writing = asyncio.Lock()
-        self._watch_output = _watchable(self._output)
-        if sys.platform != "win32" and self._watch_output:
-            os.set_blocking(self._output, False)
 
-    def restore(self) -> None:
-        sys.stdout.flush()
-        if sys.platform != "win32" and self._watch_output:
-            os.set_blocking(self._output, True)
-        os.dup2(self._input, 0)
-        os.dup2(self._output, 1)
+    def close(self) -> None:
+        self._set_output_blocking(True)
+        self._opening.restore()
 
     async def __aiter__(self) -> AsyncIterator[str]:
         line, head = bytearray(), b""
-        async for chunk in self._watched_chunks() if _watchable(self._input) else self._threaded_chunks():
+        async for chunk in self._chunks():
             *ended, rest = chunk.split(b"\n")
             for piece in ended:
                 line += piece
@@ -104,6 +97,9 @@ class Wire:
             yield line.decode("utf-8-sig", "replace")
 
     async def write(self, text: str) -> None:
+        if self._replay_id and self._replay_id in text:
+            self._replay_id = None  # The client has had this reply already.
+            return
         data = memoryview(text.encode("utf-8", "replace"))
         async with self._writing:
             with suppress(BrokenPipeError, ConnectionResetError):  # The client has gone; stdin will say so.
@@ -123,6 +119,17 @@ class Wire:
             await writable.wait()
         finally:
             self._loop.remove_writer(self._output)
+
+    def _set_output_blocking(self, blocking: bool) -> None:
+        if sys.platform != "win32" and _watchable(self._output):
+            os.set_blocking(self._output, blocking)
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        unread = await asyncio.wrap_future(self._opening.unread)
+        self._set_output_blocking(False)
+        yield unread
+        async for chunk in self._watched_chunks() if _watchable(self._input) else self._threaded_chunks():
+            yield chunk
 
     async def _watched_chunks(self) -> AsyncIterator[bytes]:
         reader = asyncio.StreamReader(limit=_CHUNK_BYTES)

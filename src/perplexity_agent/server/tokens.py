@@ -32,6 +32,7 @@ DEFAULT = "default"
 _PREFIX = "ppa_"  # Lets a secret scanner recognise a leaked token.
 _SHORTEST_TOKEN = 32
 _MAKE_ONE = "`perplexity-agent token add NAME` makes a token"
+_NOT_ACCEPTED = "The token is wrong, has expired or was revoked. Ask the operator for another."
 
 
 def checked_name(name: str) -> str:
@@ -154,10 +155,22 @@ class TokenFile:
 
 @dataclass(frozen=True)
 class Holder:
-    """Whoever has presented a known token."""
+    """Whoever has presented a good token."""
 
-    name: str
-    grant: Grant
+    owner: str
+    account: str
+    """What sessions and open requests are bound to: a named token's hash, or the person who signed in."""
+    tools: tuple[str, ...] | None = None
+    budget_usd: float | None = None
+
+
+@dataclass
+class Rejected(Exception):
+    """A token that does not get in."""
+
+    reason: str
+    message: str
+    owner: str | None = None
 
 
 class Keyring:
@@ -166,26 +179,28 @@ class Keyring:
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self._clock = clock
         self._file = TokenFile(settings.http_tokens_file)
-        self._key_sha256 = digest(settings.key())
+        self._key_sha256 = None
+        with suppress(SettingsError):  # The server may start without a key.
+            self._key_sha256 = digest(settings.key())
         self._default = _default_grant(settings)
         self._version = self._file_version()
         self._grants = self._load()
         self._complaint = ""
-        if not self.live():
+        if not self.live() and not settings.oauth_issuer:
             state = "every token has expired" if self._grants else "none is set"
             raise SettingsError(
                 f"Serving HTTP needs a token, and {state}. {_MAKE_ONE}, or set PERPLEXITY_HTTP_AUTH_TOKEN."
             )
 
-    def holder(self, token: str) -> Holder | None:
-        """Whose token it is, expired or not. The time taken does not depend on how much of it is right."""
-        presented = digest(token)
-        matches = [
-            Holder(name, grant)
-            for name, grant in self._current().items()
-            if hmac.compare_digest(presented, grant.sha256)
-        ]
-        return matches[0] if matches else None
+    def holder(self, token: str) -> Holder:
+        """Whose token it is, or `Rejected`. The time taken does not depend on how much of it is right."""
+        presented, grants = digest(token), self._current()
+        names = [name for name, grant in grants.items() if hmac.compare_digest(presented, grant.sha256)]
+        if not names:
+            raise Rejected("bad_token", _NOT_ACCEPTED)
+        if (grant := grants[names[0]]).expired(self._clock.now()):
+            raise Rejected("expired_token", _NOT_ACCEPTED, names[0])
+        return Holder(names[0], grant.sha256, grant.tools, grant.budget_usd)
 
     def live(self) -> set[str]:
         """The hashes of the tokens that are neither revoked nor expired."""

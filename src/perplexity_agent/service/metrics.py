@@ -1,11 +1,24 @@
-"""Counts and latencies since start-up, kept apart by owner."""
+"""Counts and latencies since start-up: each owner's for that owner, and the totals for the operator."""
 
+import math
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.results import Model
 from perplexity_agent.perplexity.transport import Attempt
+
+BUCKETS_S = (0.01, 0.05, 0.25, 0.5, 1, 2.5, 5, 10, 20, 45, 60, math.inf)
+
+
+@dataclass
+class Totals:
+    """All owners' calls of one tool."""
+
+    outcomes: Counter[str] = field(default_factory=Counter)
+    buckets: Counter[float] = field(default_factory=Counter)
+    """Calls by the first of `BUCKETS_S` that they did not exceed."""
+    seconds: float = 0
 
 
 class ToolCounts(Model):
@@ -40,19 +53,29 @@ class Metrics:
         self._started = clock.monotonic()
         self._tools: defaultdict[str, defaultdict[str, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
         self._upstream: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.by_tool: defaultdict[str, Totals] = defaultdict(Totals)
+        self.all_upstream: Counter[str] = Counter()
 
     def count_call(self, owner: str, tool: str, outcome: str, seconds: float) -> None:
         tally = self._tools[owner][tool]
         tally.calls += 1
-        tally.errors += outcome != "ok"
-        tally.rate_limited += outcome == "rate_limited"
+        if outcome != "ok":
+            tally.errors += 1
+        if outcome == "rate_limited":
+            tally.rate_limited += 1
         tally.recent_ms.append(seconds * 1000)
+        totals = self.by_tool[tool]
+        totals.outcomes[outcome] += 1
+        totals.buckets[next(bound for bound in BUCKETS_S if seconds <= bound)] += 1
+        totals.seconds += seconds
 
     def count_attempt(self, owner: str, attempt: Attempt) -> None:
-        counts = self._upstream[owner]
-        counts["requests"] += 1
-        counts["retries"] += attempt.retry
-        counts["throttled"] += attempt.status == 429
+        for counts in (self._upstream[owner], self.all_upstream):
+            counts["requests"] += 1
+            if attempt.retry:
+                counts["retries"] += 1
+            if attempt.status == 429:
+                counts["throttled"] += 1
 
     @property
     def uptime_s(self) -> float:

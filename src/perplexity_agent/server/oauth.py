@@ -1,0 +1,199 @@
+"""Sign-in through a team's identity provider. We check its access tokens, and issue none ourselves."""
+
+import asyncio
+import logging
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
+
+import httpx2
+import jwt
+from mcp.client.auth.utils import build_oauth_authorization_server_metadata_discovery_urls as discovery_urls
+from mcp.server.auth.routes import build_resource_metadata_url
+from mcp.shared.auth import ProtectedResourceMetadata
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
+
+from perplexity_agent.core import net
+from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.errors import RateLimited
+from perplexity_agent.core.settings import Settings, safe_url
+from perplexity_agent.core.text.scrub import Scrubber
+from perplexity_agent.server.tokens import Holder, Rejected
+from perplexity_agent.service.limits import RateLimit
+
+log = logging.getLogger(__name__)
+
+OWNER_PREFIX = "oauth:"
+"""No token's name has a colon, so a person who signs in can never be taken for one."""
+# With a shared secret, or with `none`, anyone who can read the published keys could sign.
+_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
+_REFRESH_S = 300
+_EXTRA_REFRESHES_A_MINUTE = 6
+_FETCH_S = 5
+_MAX_DOCUMENT_BYTES = 1024 * 1024
+_CLOCK_SKEW_S = 60
+_REDACTED_TOKENS_EACH = 4
+
+Document = TypeVar("Document", bound=BaseModel)
+
+
+class _Discovery(BaseModel):
+    issuer: str
+    jwks_uri: str
+
+
+class _KeySet(BaseModel):
+    keys: list[dict[str, Any]]
+
+
+class _Claims(BaseModel):
+    sub: str = Field(min_length=1, max_length=255)
+    exp: FiniteFloat
+    scopes: Annotated[
+        list[str], BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)
+    ] = Field([], validation_alias=AliasChoices("scope", "scp"))
+
+
+class IdentityProvider:
+    """The provider that the settings name. Making one sends nothing."""
+
+    def __init__(self, settings: Settings, clock: Clock, scrubber: Scrubber) -> None:
+        assert settings.oauth_issuer and settings.http_public_url
+        self._issuer = settings.oauth_issuer
+        self._resource = settings.http_public_url
+        self._scope = settings.oauth_scope
+        self._proxies = net.proxies(settings)
+        self.metadata = ProtectedResourceMetadata.model_validate(
+            {
+                "resource": self._resource,
+                "authorization_servers": [self._issuer],
+                "scopes_supported": [self._scope],
+                "resource_name": "perplexity-agent",
+            }
+        )
+        metadata_url = build_resource_metadata_url(self.metadata.resource)
+        self.metadata_paths = {metadata_url.path, "/.well-known/oauth-protected-resource"}
+        self.challenge = f'resource_metadata="{metadata_url}", scope="{self._scope}"'
+        """What tells a client where to sign in, in a `WWW-Authenticate` header."""
+        self._budget_usd = settings.oauth_budget_usd
+        self._clock = clock
+        self._scrubber = scrubber
+        self._keys: list[dict[str, Any]] = []
+        self._refreshing = asyncio.Lock()
+        self._extra_refreshes = RateLimit(_EXTRA_REFRESHES_A_MINUTE, _EXTRA_REFRESHES_A_MINUTE, clock)
+        self._complaint = ""
+        self._redacted: defaultdict[str, deque[str]] = defaultdict(deque)
+
+    async def holder(self, token: str) -> Holder:
+        """Whose access token it is. Raises `Rejected` unless it is good in every way."""
+        claims = await self._verified(token)
+        # Percent-encoded, since the store drops invisible characters and would merge subjects that differ so.
+        owner = OWNER_PREFIX + quote(claims.sub, safe="@|:")
+        if self._clock.now() >= claims.exp:
+            raise Rejected("expired_token", "The access token has expired. Sign in again.", owner)
+        if self._scope not in claims.scopes:
+            message = f"The access token lacks the scope {self._scope}. Ask the operator for access."
+            raise Rejected("insufficient_scope", message, owner)
+        self._redact(owner, token)
+        return Holder(owner, account=owner, budget_usd=self._budget_usd)
+
+    async def follow_keys(self) -> None:
+        """Runs until it is cancelled, so that a key which the provider withdraws stops working."""
+        while True:
+            async with self._refreshing:
+                await self._refresh()
+            due_at = self._clock.monotonic() + _REFRESH_S
+            while self._clock.monotonic() < due_at:
+                await asyncio.sleep(0.25)
+
+    async def _verified(self, token: str) -> _Claims:
+        try:
+            header = jwt.get_unverified_header(token)
+            if (algorithm := header.get("alg")) not in _ALGORITHMS:
+                raise jwt.InvalidAlgorithmError
+            problem: Exception = jwt.InvalidSignatureError()
+            for key in await self._keys_named(header.get("kid")):
+                with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError, jwt.InvalidAlgorithmError):
+                    claims = jwt.decode(
+                        token,
+                        jwt.PyJWK(key, key.get("alg", algorithm)),
+                        [algorithm],
+                        {"verify_exp": False},  # `holder` does, so that the audit log can name the owner.
+                        audience=[self._resource, self._resource + "/"],
+                        issuer=self._issuer,
+                        leeway=_CLOCK_SKEW_S,
+                    )
+                    return _Claims.model_validate(claims)
+        except (jwt.PyJWTError, ValueError, TypeError, RecursionError) as error:
+            problem = error
+        reasons: dict[type[Exception], str] = {
+            jwt.InvalidAudienceError: f"is not for {self._resource}",
+            jwt.InvalidIssuerError: f"is not from {self._issuer}",
+            jwt.InvalidSignatureError: "is not signed by a known key of the identity provider",
+            jwt.ImmatureSignatureError: "is not valid yet",
+        }
+        reason = reasons.get(type(problem), "is not a signed JWT with a subject, an audience and an expiry")
+        raise Rejected("bad_token", f"The access token {reason}. Sign in again, or ask the operator.")
+
+    async def _keys_named(self, name: str | None) -> list[dict[str, Any]]:
+        """An unknown name may be that of a new key. Anyone can send one, so looking again is rationed."""
+
+        def known() -> list[dict[str, Any]]:
+            return [key for key in self._keys if name in (None, key.get("kid"))]
+
+        if not known():
+            async with self._refreshing:
+                with suppress(RateLimited):
+                    if not known():
+                        self._extra_refreshes.take("")
+                        await self._refresh()
+        return known()
+
+    async def _refresh(self) -> None:
+        try:
+            async with asyncio.timeout(_FETCH_S):
+                published = await self._fetch(await self._keys_url(), _KeySet)
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError) as error:
+            complaint = str(error).partition("\n")[0] or "it did not answer in time"
+            if complaint != self._complaint:
+                log.error("The identity provider's keys cannot be read; known ones still work: %s", complaint)
+            self._complaint = complaint
+        else:
+            self._keys = [key for key in published.keys if key.get("use", "sig") == "sig"]
+            self._complaint = ""
+
+    async def _keys_url(self) -> str:
+        for url in discovery_urls(self._issuer, self._resource):
+            with suppress(httpx2.HTTPStatusError, ValidationError):
+                found = await self._fetch(url, _Discovery)
+                if found.issuer != self._issuer:
+                    raise ValueError(f"it calls itself {found.issuer!r}. Check PERPLEXITY_OAUTH_ISSUER.")
+                try:
+                    safe_url(found.jwks_uri.partition("?")[0])
+                except ValueError:
+                    raise ValueError("its jwks_uri is not an HTTPS address.") from None
+                return found.jwks_uri
+        raise ValueError(f"{self._issuer} publishes no metadata. Check PERPLEXITY_OAUTH_ISSUER.")
+
+    def _redact(self, owner: str, token: str) -> None:
+        """Access tokens are replaced all day, so only each person's latest are kept for redaction."""
+        if token not in (latest := self._redacted[owner]):
+            latest.append(token)
+            self._scrubber.add(token)
+            if len(latest) > _REDACTED_TOKENS_EACH:
+                self._scrubber.discard(latest.popleft())
+
+    async def _fetch(self, url: str, kind: type[Document]) -> Document:
+        body, proxy = bytearray(), net.proxy_for_secrets(url, self._proxies)
+        # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
+        verify = net.tls_context() if url.startswith("https") else False
+        async with (
+            httpx2.AsyncClient(verify=verify, proxy=proxy, trust_env=False) as web,
+            web.stream("GET", url, headers={"accept-encoding": "identity"}) as response,
+        ):
+            async for chunk in response.raise_for_status().aiter_raw():
+                body += chunk
+                if len(body) > _MAX_DOCUMENT_BYTES:
+                    raise ValueError(f"{url} is over 1 MiB.")
+        return kind.model_validate_json(body)
