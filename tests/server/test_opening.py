@@ -47,6 +47,7 @@ async def test_the_recording_is_up_to_date():
         {"tools": "Fetch_URL, sonar_ask"},
         {"tools": "ALL", "recall": "True"},
         {"tools": "fetch_url", "recall": "1"},
+        {"tools": "recall,fetch_url", "recall": "0"},
         {"compat": "Official", "recall": "yes", "functions": {"stock_level": stock_level}},
         {"compat": "official", "tools": "perplexity_ask,perplexity_search"},
         {"functions": {"stock_level": stock_level, "long" * 16: lambda é: é}},

@@ -29,7 +29,12 @@ async def page(service: Service) -> Response:
         today = await service.budget.today(Caller())
         spent = {"day": today.by_all}
     budgets = {"day": settings.daily_budget_usd, "month": settings.monthly_budget_usd}
-    figures = _Figures(service.metrics, len(service.jobs.running()), spent, budgets)
+    figures = _Figures(
+        service.metrics,
+        sum(len(service.jobs.running(owner)) for owner in service.metrics.owners),
+        spent,
+        budgets,
+    )
     return Response(generate_latest(figures), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
 

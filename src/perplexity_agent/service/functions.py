@@ -63,11 +63,6 @@ class Functions:
     def __len__(self) -> int:
         return len(self.handlers)
 
-    @property
-    def signatures(self) -> str:
-        arguments = ((each["name"], each["parameters"]["properties"]) for each in self.declarations)
-        return ", ".join(f"{name}({', '.join(parameters)})" for name, parameters in arguments)
-
     async def call(self, name: str, arguments: Json) -> Any:
         """The handler's output as JSON. Its error or timeout is an output too: `{"error": ...}`."""
         if name not in self:
