@@ -130,3 +130,28 @@ def test_filters_narrow_the_corpus(http):
     assert hosts(search_after_date_filter="08/21/2026", search_before_date_filter="08/21/2026") == {
         "marine-survey.example"
     }
+
+
+def test_several_queries_give_one_list_for_one_fee_and_each_counts_against_the_limit(perplexity, http):
+    perplexity.search_per_second = 50
+    reply = http.post("/search", json={"query": ["tidal station", "heat pumps"], "max_results": 2})
+    first, second = (result["snippet"].lower() for result in reply.json()["results"])
+    assert "tidal" in first and "heat pump" in second
+    assert (perplexity.billed_usd, reply.headers["x-ratelimit-used"]) == (0.005, "2")
+
+
+def test_an_outage_turns_everything_away_unbilled(perplexity, http):
+    perplexity.outage = 529
+    assert http.post("/v1/agent", json={"input": "q", "effort": "fast"}).status_code == 529
+    assert (perplexity.runs, perplexity.billed_usd) == ({}, 0)
+
+
+def test_a_cancelled_run_is_billed_for_what_it_read(perplexity, http):
+    perplexity.script("create", Script(duration_s=60, reports_usage=True))
+    run_id = http.post("/v1/agent", json={"input": "tidal", "effort": "high", "background": True}).json()[
+        "id"
+    ]
+    whole = perplexity.billed_usd
+    http.post(f"/v1/agent/{run_id}/cancel")
+    reported = http.get(f"/v1/agent/{run_id}").json()["usage"]["cost"]["total_cost"]
+    assert 0 < reported == perplexity.billed_usd < whole

@@ -16,7 +16,6 @@ from perplexity_agent.testing.scripts import Script
 _FLOOD_MIB = 512
 _DRIP_S = 0.05
 _WAIT_S = 0.02
-_EVENTS_BEFORE_A_BREAK = 3
 
 
 @dataclass
@@ -44,7 +43,7 @@ class Listener(ThreadingHTTPServer):
         self.closing = threading.Event()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """Clients hang up all the time here."""
+        """Prints nothing, since a client that hangs up is part of many tests."""
 
 
 class _Exchange(BaseHTTPRequestHandler):
@@ -66,21 +65,22 @@ class _Exchange(BaseHTTPRequestHandler):
         try:
             if self.server.closing.wait(script.delay_s) or script.delivery == "drop":
                 raise ConnectionAbortedError
-            self._deliver(reply, script.delivery)
+            self._deliver(reply, script)
         except OSError:
             self.close_connection = True
             reply.on_hang_up()
 
     do_POST = do_GET
 
-    def _deliver(self, reply: Reply, delivery: str) -> None:
+    def _deliver(self, reply: Reply, script: Script) -> None:
+        delivery = script.delivery
         kind = "application/json" if reply.events is None else "text/event-stream"
         headers = {"content-type": kind, **reply.headers}
         broken = delivery in ("cut", "stall")
         if delivery == "flood":
             headers["content-encoding"], chunks = "gzip", _flood()
         elif reply.events is not None:
-            chunks = self._frames(islice(reply.events, _EVENTS_BEFORE_A_BREAK) if broken else reply.events)
+            chunks = self._frames(islice(reply.events, script.events_before_break if broken else None))
         else:
             body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
             chunks = iter([body[: len(body) // 2] if broken else body])

@@ -39,7 +39,7 @@ def answer(question: str, results: Sequence[Json], marker: str) -> str:
 
 
 def reply(prompt: str) -> str:
-    """With nothing retrieved, there is only the prompt's own text to go by."""
+    """The answer of a model that has no tools, made from the prompt's own text."""
     if (task := string(data := _data(prompt), "task")) in _PROSE:
         return _PROSE[task](data)
     said = [
@@ -56,6 +56,18 @@ def structured(name: str, schema: Json, prompt: str, text: str, invents: bool) -
     if invents and "claims" in value:
         value["claims"].append(_INVENTED)
     return value
+
+
+def decision(state: Any, question: Json, chosen: str | None) -> Json:
+    """The first option if the state has most of the words after `Claim:`, and else the last one."""
+    options = list(question["criteria"])
+    if chosen not in options:
+        wanted = terms(string(question, "instructions").rpartition("Claim:")[2]).keys()
+        found = wanted & terms(" ".join(strings(state))).keys()
+        chosen = options[0] if len(found) > 0.7 * len(wanted) else options[-1]
+    rest = 0.1 / max(len(options) - 1, 1)
+    probabilities = {option: 0.9 if option == chosen else rest for option in options}
+    return {"type": "choice", "choice": chosen, "confidence": 0.9, "probabilities": probabilities}
 
 
 def example(schema: Json, text: str) -> Any:
@@ -84,7 +96,7 @@ def _report(data: Json) -> Json:
     rest = [word for term, word in terms(question).items() if chosen and term not in terms(chosen[0][1])]
     chosen = list(dict.fromkeys([*chosen[:1], *best_sentences(" ".join(rest), texts, 1), *chosen]))[:4]
     unanswered = [word for term, word in terms(question).items() if term not in terms(" ".join(texts))]
-    # What the sources leave open is asked again about whatever new name they brought up.
+    # The open question joins a name that the sources brought up to the words that they left unanswered.
     names = (
         name for _, sentence in chosen for name in re.findall(r"(?<=\w )[A-Z]\w+(?: [A-Z]\w+)+", sentence)
     )
@@ -147,7 +159,7 @@ def _summary(data: Json) -> str:
 
 
 def _statements(markdown: str) -> str:
-    """Without the headlines, quotes, bullets and labels that a list of results or a report has."""
+    """The text without the headlines, quotes, bullets and labels that a list of results or a report has."""
     return re.sub(r"(?m)^(?:(?:\d+\.|>) .*|\*\*.*?\*\*|\s*\*.*|- )", "", markdown)
 
 
@@ -166,7 +178,7 @@ def _translation(data: Json) -> str:
 
 
 def _groups(data: Json) -> Json:
-    """Again and again, the title word that most of the remaining tabs share."""
+    """Groups the tabs that share the commonest title word, and repeats that with the rest."""
     tabs = {tab["id"]: terms(tab["title"]) for tab in objects(data.get("untrusted_tabs"))}
     groups = []
     while shared := Counter(term for words in tabs.values() for term in reversed(words)).most_common(1):

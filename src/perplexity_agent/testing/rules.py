@@ -26,6 +26,8 @@ MODELS = {
     "perplexity/sonar": (0.25, 2.5),
     "xai/grok-4.7": (2, 6),
 }
+DECISION_MODELS = {"pplx-decider-v1.2": 0.02, "pplx-decider-flash-v1.2": 0.01}
+"""USD per million input tokens."""
 _DATES = (
     "search_after_date_filter search_before_date_filter last_updated_after_filter last_updated_before_filter"
 )
@@ -37,15 +39,22 @@ _FIELDS = {
         "max_tool_calls max_output_tokens reasoning response_format stream background store "
         "previous_response_id temperature top_p language_preference service_tier stream_options "
         "prompt_cache_key metadata parallel_tool_calls",
-        "reasoning": "effort",
+        "reasoning options": "effort",
+        "decision": "model state questions",
         "response_format": "type json_schema",
         "json_schema": "name schema description strict",
         "filters": f"search_domain_filter search_recency_filter {_DATES}",
         "message": "type role content",
         "function_call": "type id status call_id name arguments thought_signature",
         "function_call_output": "type call_id output name thought_signature",
+        "reasoning": "type id status summary content encrypted_content",
+        "mcp_approval_request": "type id name arguments server_label connector_id thought_signature",
+        "mcp_approval_response": "type id approval_request_id approve reason",
+        "mcp_call": "type id name arguments server_label connector_id approval_request_id output error",
+        "mcp_list_tools": "type id server_label tools error",
+        "reasoning_text": "type text",
         "input_text": "type text",
-        "input_image": "type image_url",
+        "input_image": "type image_url detail",
         "input_file": "type filename file_data file_url",
         "web_search": "type search_type max_results search_context_size max_tokens max_tokens_per_page "
         "user_location filters",
@@ -125,6 +134,15 @@ def _check_filters(filters: Json, where: str) -> None:
     )
 
 
+def check_decision(body: Json) -> None:
+    _only("decision", body)
+    _need(body.get("model") in DECISION_MODELS, f"Invalid model '{body.get('model')}'")
+    questions = body.get("questions") or {}
+    _need(body.get("state") and 1 <= len(questions) <= 128, "a state and 1 to 128 questions are required")
+    choices = all(each.get("type") == "choice" and each.get("criteria") for each in questions.values())
+    _need(choices, "the simulator answers only questions of type choice, with criteria")
+
+
 def level_of(body: Json) -> str:
     return (string(body, "effort") or string(body, "preset")).partition("@")[0]
 
@@ -148,7 +166,7 @@ def check_create(body: Json, models: dict[str, tuple[float, float]]) -> None:
         "max_output_tokens" in body or level_of(body) or not model_of(body).startswith("anthropic/"),
         "validation failed: max_output_tokens is required when using Anthropic models",
     )
-    _only("reasoning", body.get("reasoning", {}))
+    _only("reasoning options", body.get("reasoning", {}))
     for item in objects(body["input"]):
         _only(item.get("type", "message"), item)
         for part in objects(item.get("content")):

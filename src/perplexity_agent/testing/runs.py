@@ -35,6 +35,7 @@ class SimulatedRun:
         duration_s: float,
         documents: Sequence[corpus.Document],
         *,
+        prices: tuple[float, float],
         earlier: "SimulatedRun | None",
         invents: bool,
     ) -> None:
@@ -42,6 +43,7 @@ class SimulatedRun:
         self.request = request
         self.outcome = script.outcome
         self._script = script
+        self._prices = prices
         self._created_at = int(time.time())
         self._ends_at = time.monotonic() + duration_s
         self._stopped = False
@@ -63,10 +65,11 @@ class SimulatedRun:
             self._stopped, self.outcome = True, "cancelled"
 
     def usage(self) -> Json:
+        """What it is billed. A run that fails or is cancelled pays for what it read, and writes nothing."""
         retrieved = [item for item in self.output if item.get("type") != "message"]
         tokens_in = len(dumps([self.request["input"], retrieved])[:400_000]) // 4
-        tokens_out = len(self._text) // 4 + 1
-        price_in, price_out = rules.MODELS[rules.model_of(self.request)]
+        tokens_out = 0 if self.outcome in _ERRORS else len(self._text) // 4 + 1
+        price_in, price_out = self._prices
         used = [_TOOL_PRICES[item["type"]] for item in retrieved if item.get("type") in _TOOL_PRICES]
         cost: Json = {
             "input_cost": round(tokens_in * price_in / 1e6, 5),
@@ -88,7 +91,7 @@ class SimulatedRun:
 
     def snapshot(self, status: str | None = None) -> Json:
         status = status or (self.outcome if self.finished else "in_progress")
-        billed, level = status in ("completed", "incomplete"), rules.level_of(self.request)
+        delivered, level = status in ("completed", "incomplete"), rules.level_of(self.request)
         partial = (
             [] if status == "queued" else [item for item in self.output if item.get("type") != "message"]
         )
@@ -100,20 +103,24 @@ class SimulatedRun:
             "status": status,
             "created_at": self._created_at,
             "completed_at": self._created_at if status == "completed" else None,
-            "model": rules.model_of(self.request) if billed or not level else level,
-            "output": self.output if billed else partial,
-            "usage": self.usage() if billed else None,
+            "model": rules.model_of(self.request) if delivered or not level else level,
+            "output": self.output if delivered else partial,
+            "usage": self.usage()
+            if delivered or (status in _ERRORS and self._script.reports_usage)
+            else None,
             "error": _ERRORS.get(status),
             "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
         }
 
     def events(self) -> Iterator[Json | None]:
-        """The stream from its start, with a None each time that it has to wait for the run."""
+        """The stream from its start, with None standing for each wait on the run."""
         number = 0
         for event in self._unnumbered_events():
-            yield event and {**event, "sequence_number": number}
-            # Upstream's numbers have gaps.
-            number += 0 if event is None else 3 if event["type"] == "response.in_progress" else 1
+            if event is None:
+                yield None
+                continue
+            yield {**event, "sequence_number": number}
+            number += 3 if event["type"] == "response.in_progress" else 1  # Upstream's numbers have gaps.
 
     def _unnumbered_events(self) -> Iterator[Json | None]:
         opening = {**self.snapshot("queued"), "status": "in_progress"}

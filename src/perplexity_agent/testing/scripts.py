@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from perplexity_agent.core.text.jsontext import Json
 
-Route = Literal["search", "create", "poll", "cancel", "models", "page", "other"]
+Route = Literal["search", "create", "poll", "cancel", "decide", "models", "page", "other"]
 
 
 @dataclass
@@ -35,6 +35,10 @@ class Script:
     """Before the reply starts."""
     delivery: Literal["whole", "drop", "cut", "stall", "drip", "flood"] = "whole"
     """Hang up before the reply or half-way; go silent half-way; trickle; or send a huge gzip body."""
+    events_before_break: int = 3
+    """How many events and keep-alives get through before a stream is cut or stalls."""
+    outlives_connection: bool = False
+    """A foreground run goes on when its stream breaks, as it does when only a gateway has hung up."""
     results: list[Json] | None = None
     """What the search finds."""
     text: str | None = None
@@ -42,6 +46,10 @@ class Script:
     output: list[Json] | None = None
     """The run's whole output."""
     outcome: Literal["completed", "incomplete", "failed", "cancelled"] = "completed"
+    reports_usage: bool = False
+    """A failed or cancelled run has `usage` when it is looked up. In the recordings it has none."""
+    choice: str | None = None
+    """What the decision model answers to each question that has this option."""
     duration_s: float | None = None
     """How long the run takes."""
     until: threading.Event | None = None

@@ -6,12 +6,13 @@ import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from itertools import chain, zip_longest
 from typing import Self
 from urllib.parse import parse_qs, urlsplit
 
-from perplexity_agent.core.text.jsontext import loads
+from perplexity_agent.core.text.jsontext import dumps, loads
 from perplexity_agent.core.text.urls import canonical
-from perplexity_agent.testing import corpus, rules
+from perplexity_agent.testing import corpus, model, rules
 from perplexity_agent.testing.delivery import Listener, Reply
 from perplexity_agent.testing.rules import Refusal
 from perplexity_agent.testing.runs import SimulatedRun
@@ -23,15 +24,19 @@ _ROUTES: dict[Route, re.Pattern[str]] = {
     "create": re.compile(f"POST {_AGENT}"),
     "poll": re.compile(f"GET {_AGENT}/[^/]+"),
     "cancel": re.compile(f"POST {_AGENT}/[^/]+/cancel"),
+    "decide": re.compile("POST /v1/decisions"),
     "models": re.compile("GET /v1/models"),
-    "page": re.compile("GET http://.*"),  # As a proxy, so that the corpus can be fetched at its own URLs.
+    "page": re.compile("GET http://.*"),  # It is also a proxy, which serves the corpus at its own URLs.
 }
 _ERROR_TYPES = {
     401: "invalid_api_key",
     403: "forbidden",
     404: "not_found",
     429: "request_rate_limit_exceeded",
+    503: "overloaded",
+    529: "overloaded",
 }
+_DECISIONS_PER_SECOND = 10
 _SONAR_IS_GONE = "Sonar is now the Agent API. Use /v1/responses instead of /v1/sonar."
 
 
@@ -57,15 +62,18 @@ class Simulator:
         self.latency_s = latency_s
         self.run_s = run_s
         self.invents_citations = invents_citations
+        self.decisions_per_second: int | None = _DECISIONS_PER_SECOND
         self.models = dict(rules.MODELS)
+        """The models on offer, each with its USD per million input and output tokens."""
+        self.outage: int | None = None
+        """While this is set, every request to the API gets this status."""
         self.improvise: Callable[[Received], Script | None] = lambda _: None
         """Chooses a script for a request that has none waiting."""
         self.requests: list[Received] = []
         self.runs: dict[str, SimulatedRun] = {}
-        self.billed_usd = 0.0
-        """An upper bound: a run counts in full from the moment that it is accepted."""
+        self._fees_usd = 0.0
         self._scripts: defaultdict[Route, deque[Script]] = defaultdict(deque)
-        self._admitted: defaultdict[bool, deque[float]] = defaultdict(deque)
+        self._admitted: defaultdict[str, deque[float]] = defaultdict(deque)
         self._lock = threading.Lock()
         self._listener = Listener(self._answer, pace_s)
         self.url = f"http://127.0.0.1:{self._listener.server_port}"
@@ -78,6 +86,12 @@ class Simulator:
         self._listener.closing.set()
         self._listener.shutdown()
         self._listener.server_close()
+
+    @property
+    def billed_usd(self) -> float:
+        """The whole bill. A run that is still going counts as if it will not be cancelled."""
+        runs = sum(run.usage()["cost"]["total_cost"] for run in list(self.runs.values()))
+        return float(round(self._fees_usd + runs, 6))
 
     @property
     def connections(self) -> int:
@@ -111,7 +125,8 @@ class Simulator:
             )
         except Refusal as refusal:
             reply = Reply(refusal.status, refusal.body, {"retry-after": "1"} if request.throttled else {})
-        reply.headers = (limits if reply.status == 200 else {}) | reply.headers | script.headers
+        usual = {"x-request-id": str(uuid.uuid4()), **(limits if reply.status == 200 else {})}
+        reply.headers = usual | reply.headers | script.headers
         return reply, script
 
     def _admit(self, request: Received) -> dict[str, str]:
@@ -122,19 +137,21 @@ class Simulator:
         if request.headers.get("authorization") != f"Bearer {self.key}":
             message = "Invalid API key provided. Ensure your API key is correct and active."
             raise Refusal(message, "invalid_api_key", 401)
-        searching, now = request.route == "search", time.monotonic()
-        limit, recent = (
-            self.search_per_second if searching else self.agent_per_second,
-            self._admitted[searching],
-        )
+        if self.outage:
+            raise Refusal("the service is unavailable", "overloaded", self.outage)
+        apart = {"search": self.search_per_second, "decide": self.decisions_per_second, "models": None}
+        limit, now = apart.get(request.route, self.agent_per_second), time.monotonic()
+        recent = self._admitted[request.route if request.route in apart else "agent"]
+        searching = request.route == "search" and isinstance(request.body, dict)
+        weight = len(rules.queries_of(request.body)) if searching else 1
         if limit is None:
             return {}
         while recent and recent[0] <= now - 1:
             recent.popleft()
-        if len(recent) >= limit:
+        if recent and len(recent) + weight > limit:
             request.throttled = True
             raise Refusal("Request rate limit exceeded", _ERROR_TYPES[429], 429)
-        recent.append(now)
+        recent.extend([now] * weight)
         counts = {
             "limit": limit,
             "remaining": limit - len(recent),
@@ -144,7 +161,7 @@ class Simulator:
         return {f"x-ratelimit-{name}": str(count) for name, count in counts.items()}
 
     def _serve(self, request: Received, script: Script) -> Reply:
-        if request.route in ("search", "create") and not isinstance(request.body, dict):
+        if request.route in ("search", "create", "decide") and not isinstance(request.body, dict):
             raise Refusal("invalid request body")
         match request.route:
             case "search":
@@ -155,6 +172,8 @@ class Simulator:
                 return self._poll(request)
             case "cancel":
                 return self._cancel(request.path.split("/")[-2])
+            case "decide":
+                return self._decide(request, script)
             case "models":
                 return self._models()
             case "page":
@@ -168,13 +187,24 @@ class Simulator:
         rules.check_search(body)
         while script.until and not script.until.wait(0.02) and not self._listener.closing.is_set():
             pass
-        query = " ".join(rules.queries_of(body))
-        found = corpus.search(self.documents, query, rules.filters_of(body), body.get("max_results", 10))
+        filters, limit = rules.filters_of(body), body.get("max_results", 10)
+        rankings = [corpus.search(self.documents, query, filters, limit) for query in rules.queries_of(body)]
+        # Several queries give one flat list, and the limit applies to all of it.
+        found = list(dict.fromkeys(filter(None, chain(*zip_longest(*rankings)))))[:limit]
         results = [document.as_result(body.get("max_tokens_per_page", 4096)) for document in found]
         self._bill(0.001 if body.get("search_type") == "fast" else 0.005)
         return Reply(
             body={"id": str(uuid.uuid4()), "results": results if script.results is None else script.results}
         )
+
+    def _decide(self, request: Received, script: Script) -> Reply:
+        body = request.body
+        rules.check_decision(body)
+        questions, tokens = body["questions"], len(dumps(body)) // 4
+        answers = {name: model.decision(body["state"], questions[name], script.choice) for name in questions}
+        self._bill(tokens * rules.DECISION_MODELS[body["model"]] / 1e6)
+        usage = {"input_tokens": tokens, "output_tokens": len(answers)}
+        return Reply(body={"model": body["model"], "answers": answers, "usage": usage})
 
     def _create(self, request: Received, script: Script) -> Reply:
         body = request.body
@@ -183,13 +213,13 @@ class Simulator:
         if "previous_response_id" in body and not (earlier and earlier.snapshot()["status"] == "completed"):
             raise Refusal("invalid request")
         duration_s = self.run_s if script.duration_s is None else script.duration_s
+        prices, invents = self.models[rules.model_of(body)], self.invents_citations
         run = SimulatedRun(
-            body, script, duration_s, self.documents, earlier=earlier, invents=self.invents_citations
+            body, script, duration_s, self.documents, prices=prices, earlier=earlier, invents=invents
         )
         self.runs[run.id] = run
-        self._bill(run.usage()["cost"]["total_cost"])
         reply = Reply(headers={"x-request-id": run.id.removeprefix("resp_")})
-        if not body.get("background"):
+        if not (body.get("background") or script.outlives_connection):
             reply.on_hang_up = run.cancel
         if body.get("stream"):
             reply.events = run.events()
@@ -244,7 +274,7 @@ class Simulator:
 
     def _bill(self, usd: float) -> None:
         with self._lock:
-            self.billed_usd = round(self.billed_usd + usd, 6)
+            self._fees_usd += usd
 
 
 def _not_found() -> Refusal:
