@@ -168,7 +168,7 @@ class Campaign:
         with closing(sqlite3.connect(self.store, timeout=30, isolation_level=None)) as db:
             db.execute("BEGIN IMMEDIATE")
             server.process.send_signal(signal.SIGSTOP)
-            time.sleep(0.02)  # noqa: ASYNC251 (the lock is held until the signal has arrived)
+            time.sleep(0.02)
         await asyncio.sleep(PAUSE_S)
         self._paused.remove(server)
         if server not in self.killed_at:
@@ -290,7 +290,7 @@ class Campaign:
         if self.query("PRAGMA integrity_check") != [("ok",)]:
             self.broken.append("the store is damaged")
         [(booked, charged)] = self.query(
-            "SELECT total(amount), (SELECT total(amount) FROM charges) FROM daily_spend"
+            "SELECT total(amount), (SELECT total(amount) FROM ledger) FROM daily_spend"
         )
         billed = self.simulator.billed_usd
         self.ratio = booked / 1e6 / billed

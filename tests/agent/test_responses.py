@@ -173,7 +173,7 @@ async def test_only_the_local_owner_may_read_an_id_that_only_perplexity_has(perp
     assert await team.error("responses_retrieve", response_id=elsewhere["id"]) == unknown
     assert await product.error("responses_retrieve", response_id=theirs["id"]) == unknown
     assert len(perplexity.received("poll")) == 1
-    assert await product.error("sonar_ask", question="q", previous_response_id="resp_unknown") == unknown
+    assert await team.error("sonar_ask", question="q", previous_response_id="resp_unknown") == unknown
 
 
 async def test_finance_search_and_its_per_owner_cache(perplexity, start):

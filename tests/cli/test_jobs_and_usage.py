@@ -9,6 +9,7 @@ from rich.text import Text
 
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.settings import Settings
+from perplexity_agent.perplexity.prices import Estimate
 from perplexity_agent.service.pipeline import Service
 from perplexity_agent.testing import Script
 from tests.support.product import FastClock
@@ -76,7 +77,8 @@ def ledger(basics):
             clock = FastClock()
             clock.advance(-days_ago * 86_400)
             async with Service(Settings(**basics), clock=clock) as service:
-                await service.budget.reserve(Caller(owner), tool, usd, exact=bool(days_ago))
+                charge = await service.budget.reserve(Caller(owner), tool, Estimate.flat(usd), 60)
+                await (service.budget.settle if days_ago else service.budget.assume)(charge, usd)
 
     asyncio.run(book())
 
@@ -94,6 +96,13 @@ def test_on_a_terminal_usage_has_bars_to_scale_and_shows_idle_days(cli, ledger):
     assert (bars["deep_research"], bars["sonar_ask"]) == (40, 10)
     assert bars[str(datetime.now(UTC).date() - timedelta(1))] == 0
     assert "▇" not in cli("usage").stdout
+
+
+def test_usage_shows_unknown_outcomes_apart_and_releases_them(cli, ledger):
+    assert "$0.25 of that is the typical cost of runs whose cost is unknown" in cli("usage").stdout
+    assert cli("usage", "--release", api_key=None).stdout.startswith("$0.25 released.\n$0.00 spent today")
+    summary = cli("usage", "--release", "--json").json()
+    assert (summary["total_usd"], summary["unknown_usd"], summary["released_usd"]) == (1, 0, 0)
 
 
 def test_usage_with_nothing_spent_and_no_budget(cli):

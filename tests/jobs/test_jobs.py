@@ -196,12 +196,14 @@ async def test_a_search_that_died_in_flight_is_sent_again_with_a_warning(perplex
     assert result["usage"]["cost"]["total_cost"] == 0.01
 
 
-async def test_a_driver_that_has_lost_its_lease_buys_nothing_more(perplexity, start):
+async def test_a_driver_that_has_lost_its_lease_buys_nothing_more(perplexity, start, basics):
     release = threading.Event()
     perplexity.script("search", Script(until=release))
     stalled, other = await start(job_wait_s=0), await start()
     job_id = (await stalled.call("deep_research", question="tidal", num_subquestions=1))["job_id"]
     await eventually(lambda: perplexity.requests)
+    for sign_of_life in basics["store_path"].parent.glob("*-running-*"):
+        sign_of_life.unlink()
     other.clock.advance(60)
     result = await other.call("job_wait", job_id=job_id)
     release.set()
@@ -252,11 +254,12 @@ async def test_research_that_failed_unseen_hands_on_its_searches(question, perpl
 
 
 async def test_a_foreground_run_outlives_a_pause_of_its_process(perplexity, finish, start):
-    paused, other = await start(job_wait_s=0), await start(clock=Clock())
+    paused, other = await start(job_wait_s=0), await start()
     job_id = (await paused.call("sonar_ask", question="tidal"))["job_id"]
     [job] = paused.service.jobs.running("local")
     await eventually(lambda: "run_id" in job.steps.get("answer", ()))
-    paused.clock.advance(-60)  # Its next heartbeat renews the lease into the past.
+    paused.service.jobs._driver._ticker.cancel()  # It renews its lease no more.
+    other.clock.advance(60)
     waiting = asyncio.create_task(other.call("job_wait", job_id=job_id))
     await eventually(lambda: perplexity.received("poll"))
     finish.set()

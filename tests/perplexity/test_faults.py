@@ -39,7 +39,7 @@ FAULTS = {
     "an array": (Script(200, [1]), "upstream_error", "upstream_error", True),
     "wrong shape": (Script(200, {"results": "x", "output": "x"}), "upstream_error", "upstream_error", True),
     "dropped": (Script(delivery="drop"), None, "upstream_error", True),
-    "cut": (Script(delivery="cut"), None, "upstream_error", True),
+    "cut": (Script(delivery="cut", events_before_break=0), None, "upstream_error", True),
     "flood": (Script(delivery="flood"), "too_large", "too_large", True),
     "flooded error": (Script(401, delivery="flood"), "auth", "auth", False),
 }
@@ -68,7 +68,12 @@ async def test_a_create_that_may_have_been_accepted_is_never_sent_again(name, pe
 
 
 @pytest.mark.parametrize(
-    "fault", [Script(delay_s=30), Script(delivery="stall"), Script(200, b" " * 999, delivery="drip")]
+    "fault",
+    [
+        Script(delay_s=30),
+        Script(delivery="stall", events_before_break=0),
+        Script(200, b" " * 999, delivery="drip"),
+    ],
 )
 @pytest.mark.parametrize(("tool", "route"), [("perplexity_search", "search"), ("responses_create", "create")])
 async def test_silence_and_dripping_time_out(fault, tool, route, perplexity, start):
@@ -181,3 +186,35 @@ def test_retry_after(header, seconds):
 @given(st.text())
 def test_any_retry_after_is_a_wait(header):
     assert 0 <= failures.retry_after(header) < float("inf")
+
+
+async def test_an_error_keeps_the_parameter_and_the_request_id(perplexity, product):
+    body = {"error": {"message": "unknown field", "type": "invalid_request", "param": "tools[0].x"}}
+    perplexity.script("create", Script(400, body, {"x-request-id": "abc-123"}))
+    error = await product.error("sonar_ask", question="q")
+    assert (error["status"], error["param"], error["request_id"]) == (400, "tools[0].x", "abc-123")
+
+
+async def test_a_bare_400_names_its_possible_causes_and_blames_no_id(perplexity, product):
+    first = await product.call("responses_create", input="tidal")
+    perplexity.script("create", Script(400, {"error": {"message": "invalid request"}}))
+    error = await product.error("responses_create", input="more", previous_response_id=first["id"])
+    assert (error["code"], "without saying why" in error["message"]) == ("invalid_arguments", True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice", "wrong_advice"),
+    [
+        (Script(424), "MCP server", "again"),
+        (Script(405), "PERPLEXITY_BASE_URL", "again"),
+        (
+            stream({"type": "error", "error": {"message": "Busy", "type": "overloaded"}}),
+            "try again",
+            "Rephrase",
+        ),
+    ],
+)
+async def test_the_advice_fits_the_failure(fault, advice, wrong_advice, perplexity, product):
+    perplexity.script("create", fault)
+    message = (await product.error("sonar_ask", question="q"))["message"]
+    assert (advice in message, wrong_advice in message, await product.spent()) == (True, False, 0)

@@ -16,7 +16,12 @@ from tests.release.upstream import Upstream
 from tests.tui.spaces.desk import open_desk, site  # noqa: F401
 
 # Where a result has been corrected since, and why. `*` stands for any part of a place.
-CORRECTED: dict[str, str] = {}
+CORRECTED: dict[str, str] = {
+    "tools/bad request/result/error/message": "Only a refusal that gives no reason lists possible causes.",
+    "tools/over the budget/result/error/message": "A call that can never fit says what would.",
+    "tools/over the budget/result/error/retry_after_s": "Waiting cannot help a call that can never fit.",
+    "tools/metrics/result/upstream/requests": "The prices are fetched once.",
+}
 
 _ABSENT = "<absent>"
 _GROWING_LISTS = ("warnings", "enum")

@@ -33,7 +33,7 @@ def parts(*content):
 REFUSED = {
     "perplexity_search": [
         ({"max_result": 3}, "unknown argument 'max_result'; did you mean max_results?"),
-        ({"query": None}, "query: Input should be a valid string"),
+        ({"query": None}, "query is required"),
         ({"query": " \x00"}, "query: it is empty"),
         ({"query": "x" * 4097}, "at most 4096 characters"),
         ({"query": "字" * 3000}, "9000 bytes"),
@@ -83,7 +83,6 @@ REFUSED = {
         ({"input": ""}, "it is empty"),
         ({"effort": "ultra-preview"}, "unknown effort level"),
         ({"effort": "low", "preset": "fast"}, "disagree"),
-        ({"model": "a/b", "models": ["a/c"]}, "not both"),
         ({"model": "sonar"}, "provider/model"),
         ({"background": True, "store": False}, "could never be collected"),
         ({"tools": [{"type": "function", "name": "search_web"}]}, "reserved"),

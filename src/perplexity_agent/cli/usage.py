@@ -14,6 +14,7 @@ from perplexity_agent.core.text.counts import counted, dollars
 
 if TYPE_CHECKING:
     from perplexity_agent.core.results.accounts import Spend, Total
+    from perplexity_agent.service.client import AsyncClient
 
 _LONGEST_BAR = 40
 
@@ -22,9 +23,10 @@ _LONGEST_BAR = 40
 @click.option(
     "--days", type=click.IntRange(1, 3660), default=14, metavar="N", show_default=True, help="How far back."
 )
+@click.option("--release", is_flag=True, help="Stop counting those days' runs whose cost is unknown.")
 @parameters.as_json
 @click.pass_obj
-def usage(options: Options, days: int, as_json: bool) -> None:
+def usage(options: Options, days: int, release: bool, as_json: bool) -> None:
     """Show what has been spent through this machine's store, by UTC day, tool and owner. Needs no key.
 
     \b
@@ -32,11 +34,18 @@ def usage(options: Options, days: int, as_json: bool) -> None:
       perplexity-agent usage
       perplexity-agent usage --days 90 --json | jq .total_usd
     """
-    summary, screen = run_on(options, lambda client: client.spend(days), needs_key=False), Screen()
+
+    async def summarize(client: "AsyncClient") -> "tuple[float, Spend]":
+        released = await client.service.budget.release(days) if release else 0
+        return released, await client.spend(days)
+
+    (released, summary), screen = run_on(options, summarize, needs_key=False), Screen()
     if as_json:
-        screen.json(summary.to_json())
-    else:
-        _show(screen, summary)
+        screen.json(summary.to_json() | ({"released_usd": released} if release else {}))
+        return
+    if release:
+        screen.line((dollars(released), "heading"), " released.")
+    _show(screen, summary)
 
 
 def _show(screen: Screen, summary: "Spend") -> None:
@@ -44,10 +53,16 @@ def _show(screen: Screen, summary: "Spend") -> None:
     budget, period = summary.budget_usd, f"the last {counted(summary.days, 'day')}"
     limit = ", with no daily budget" if budget is None else f" of a daily budget of {dollars(budget)}"
     screen.line((dollars(summary.today_usd), "heading"), f" spent today{limit}.")
+    if summary.monthly_budget_usd is not None:
+        limit = f" of a monthly budget of {dollars(summary.monthly_budget_usd)}"
+        screen.line((dollars(summary.month_usd), "heading"), f" spent this month{limit}.")
     screen.line((dollars(summary.total_usd), "heading"), f" spent in {period}.")
-    if summary.unsettled_usd:
-        reason = "for runs that are in flight or whose cost was never reported."
-        screen.line((f"{dollars(summary.unsettled_usd)} of that is an estimate, {reason}", "quiet"))
+    if reserved := round(summary.unsettled_usd - summary.unknown_usd, 6):
+        screen.line((f"{dollars(reserved)} of that is reserved for runs in flight.", "quiet"))
+    if summary.unknown_usd:
+        advice = "If Perplexity's console shows that they were not billed, free it with --release."
+        unknown = f"{dollars(summary.unknown_usd)} of that is the typical cost of runs whose cost is unknown."
+        screen.line((f"{unknown} {advice}", "quiet"))
     if summary.by_day:
         charts = {
             "By day (UTC)": _every_day(summary.by_day, summary.today),

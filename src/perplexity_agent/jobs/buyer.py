@@ -1,24 +1,26 @@
-"""What a paid tool works with: every search and run that it needs goes through here."""
+"""What a paid tool works with: every search, run and decision that it needs goes through here."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import Blocked, Error, Interrupted, InvalidArguments
+from perplexity_agent.core.errors import Blocked, BudgetExceeded, Error, Interrupted, InvalidArguments
 from perplexity_agent.core.results import Usage
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json, present, string
 from perplexity_agent.core.text.scrub import Scrubber, StreamScrubber
-from perplexity_agent.jobs.budget import Budget
+from perplexity_agent.jobs.budget import NEVER_FITS, RESERVED, Budget, PriceList
 from perplexity_agent.jobs.job import Job
-from perplexity_agent.jobs.purchase import Purchase
+from perplexity_agent.jobs.purchase import Purchase, is_unfinished
 from perplexity_agent.jobs.runs import OnQueued, RunFollower, cancel
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.client import Api
-from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
-from perplexity_agent.perplexity.responses import Run, SearchReply
+from perplexity_agent.perplexity.prices import Estimate
+from perplexity_agent.perplexity.requests import AgentRequest, DecisionRequest, SearchRequest
+from perplexity_agent.perplexity.responses import Decisions, Run, SearchReply
 from perplexity_agent.store.jobs import REUSABLE
+from perplexity_agent.store.ledger import Prices
 from perplexity_agent.store.responses import Responses
 
 FALLBACK_MODEL = "perplexity/sonar"
@@ -33,6 +35,7 @@ class Buyer:
     settings: Settings
     api: Api
     budget: Budget
+    price_list: PriceList
     responses: Responses
     scrubber: Scrubber
     clock: Clock
@@ -42,7 +45,8 @@ class Buyer:
     _retired: set[str] = field(default_factory=set)
 
     async def search(self, step: str, request: SearchRequest) -> SearchReply:
-        purchase = Purchase(self.job, step, self.budget, self.clock, prices.of_search(request), exact=True)
+        price = Estimate.flat(prices.of_search(request))
+        purchase = Purchase(self.job, step, self.budget, self.clock, price, exact=True)
 
         async def buy() -> Json:
             if purchase.charges:
@@ -56,36 +60,66 @@ class Buyer:
             self.usage += purchase.estimated
         return SearchReply.parse(saved["reply"])
 
+    async def decide(self, step: str, request: DecisionRequest) -> Decisions:
+        """Like a search, it is cheap, so it is sent again if its reply is lost."""
+        estimate = Estimate.flat(prices.of_decision(request))
+        purchase = Purchase(self.job, step, self.budget, self.clock, estimate)
+
+        async def buy() -> Json:
+            try:
+                decisions = await self.api.decide(request, purchase)
+            except Error:
+                await purchase.close(None)
+                raise
+            await purchase.close(prices.of_decision(request, decisions.input_tokens))
+            return {"reply": decisions.to_json()}
+
+        decisions = Decisions.from_json((await self._once(purchase, buy))["reply"])
+        cost = prices.of_decision(request, decisions.input_tokens)
+        self.usage += Usage(cost_usd=cost, estimated=True, input_tokens=decisions.input_tokens or 0)
+        return decisions
+
+    async def estimate(self, request: AgentRequest) -> Estimate:
+        return prices.of_run(request, await self._prices_for(request))
+
     async def run(
         self, step: str, request: AgentRequest, *, narrate: bool = True, on_queued: OnQueued | None = None
     ) -> Run:
         """The finished run, completed or incomplete. With `narrate`, its progress and text are passed on."""
         self._admit(request)
-        purchase = Purchase(self.job, step, self.budget, self.clock, prices.of_run(request), exact=False)
+        purchase = Purchase(self.job, step, self.budget, self.clock, await self.estimate(request))
+        follower = RunFollower(
+            request, purchase, self.job, self.api, self.responses, self.clock,
+            narrate=narrate, on_queued=on_queued,
+        )  # fmt: skip
 
         async def buy() -> Json:
-            follower = RunFollower(
-                request, purchase, self.job, self.api, self.responses, self.clock,
-                narrate=narrate, on_queued=on_queued,
-            )  # fmt: skip
-            run = await follower.finish()
-            await purchase.settle(run)
+            try:
+                run = await follower.finish()
+            except Error as error:
+                seen = follower.last_seen
+                await purchase.close(seen.cost if seen and seen.finished else None, seen)
+                raise await self._explained(error, request) from error
+            await purchase.close(run.cost, run)
             return {"reply": run.body, "events": self._scrubbed(follower.events)}
 
+        run = None
         try:
             saved = await self._once(purchase, buy)
+            run = Run.parse(saved["reply"])
+            self.usage += run.usage(purchase.assumed(run))
+            run.check()
         except Error as error:
-            self.usage += purchase.estimated
-            error.details |= present(response_id=purchase.saved.get("run_id"))
+            if run is None:
+                self.usage += purchase.estimated
+            text = (run and run.text) or "".join(follower.deltas) or None
+            error.details |= present(response_id=purchase.saved.get("run_id"), partial_text=text)
             raise
         finally:
             self.job.parked = False
-        run = Run.parse(saved["reply"])
         self.events += saved["events"]
-        self.usage += run.usage(purchase.estimate)
         if request.in_background and not request.store:
             self.job.warn("This level runs in the background, so Perplexity stored it despite store: false.")
-        run.check()
         return run
 
     async def run_or_fall_back(self, step: str, name: str, request: AgentRequest, *, narrate: bool) -> Run:
@@ -104,16 +138,35 @@ class Buyer:
         return await self.run(second, replace(request, model=FALLBACK_MODEL), narrate=narrate)
 
     async def stop_runs(self) -> bool:
-        """Cancel this job's unfinished runs. True if one had finished after all, and is now saved."""
+        """Cancel and book the unfinished purchases. True if a run had finished after all, and is saved."""
         saved_one = False
-        for step, saved in list(self.job.steps.items()):
-            if string(saved, "run_id") and not saved.keys() & {"reply", "error"}:
-                purchase = Purchase(self.job, step, self.budget, self.clock, 0, exact=False)
-                if run := await cancel(purchase.saved, self.job, self.api, self.clock):
-                    await purchase.settle(run)
-                    await purchase.note(reply=run.body, events=[])
-                    saved_one = True
+        for step in [step for step, saved in self.job.steps.items() if is_unfinished(saved)]:
+            purchase = Purchase(self.job, step, self.budget, self.clock, Estimate.flat(0))
+            named = "run_id" in purchase.saved
+            run = await cancel(purchase.saved, self.job, self.api, self.clock) if named else None
+            await purchase.close(run.cost if run else None, run)
+            if run and run.delivered:
+                await purchase.note(reply=run.body, events=[])
+                saved_one = True
         return saved_one
+
+    async def _prices_for(self, request: AgentRequest) -> Prices:
+        # A quick level reserves a cent or two, which is not worth making it wait for the list.
+        return await self.price_list.get(refresh=bool(request.named_models) or request.in_background)
+
+    async def _explained(self, error: Error, request: AgentRequest) -> Error:
+        """The error without the request's credentials, and with the limit that would fit the budget."""
+        message = Scrubber(request.credentials).redact(error.message)
+        if isinstance(error, BudgetExceeded) and error.reason != RESERVED and request.level:
+            room, listed = await self.budget.room(self.job.caller), await self._prices_for(request)
+            for steps in range((request.max_steps or request.level.steps) - 1, 0, -1):
+                if prices.of_run(replace(request, max_steps=steps), listed).most <= room:
+                    return BudgetExceeded(
+                        f"{message} With max_steps {steps} it would fit now.", **error.details
+                    )
+        if error.reason == NEVER_FITS:
+            message += " A cheaper model or level, or a lower max_output_tokens, reserves less."
+        return type(error)(message, **error.details)
 
     def _admit(self, request: AgentRequest) -> None:
         if gated := sorted(request.tool_types & _GATED_TOOLS - set(self.settings.allow_agent_tools)):
@@ -164,8 +217,11 @@ class Writer:
         self._may_fall_back = model is None
 
     def least_estimate(self) -> float:
+        return prices.of_run(AgentRequest.structured(self._model, "", "", "", {})).most
+
+    async def estimate(self) -> float:
         """What `write` reserves, before its input is counted."""
-        return prices.of_run(AgentRequest.structured(self._model, "", "", "", {}))
+        return (await self.buyer.estimate(AgentRequest.structured(self._model, "", "", "", {}))).most
 
     async def write(self, step: str, task: Task, data: Any) -> Run:
         request = AgentRequest.structured(self._model, task.instructions, data, task.name, task.schema)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Protocol
@@ -22,8 +23,9 @@ from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.jobs.job import OUTCOME, Job
+from perplexity_agent.jobs.purchase import needs_its_sender
 from perplexity_agent.perplexity.client import Api
-from perplexity_agent.store.jobs import JobRecord, JobTable, LeaseLost, State
+from perplexity_agent.store.jobs import LEASE_S, JobRecord, JobTable, LeaseLost, State
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,7 @@ class Driver:
         self._clock = clock
         self._timeout_s = settings.job_timeout_s
         self._stop_at: dict[str, float] = {}
+        """The age at which each job is stopped."""
         self._tasks: dict[asyncio.Task[None], Job] = {}
         self._ticker: asyncio.Task[None] | None = None
         self._sweeper: asyncio.Task[None] | None = None
@@ -72,9 +75,10 @@ class Driver:
         self._sweeper = self._sweeper or asyncio.create_task(self._sweep_for_ever())
 
     def launch(self, record: JobRecord, steps: dict[str, Any]) -> Job:
-        job = Job(self._table, record, steps, deadline=record.created_at + self._timeout_s)
+        job = Job(self._table, record, steps, self._clock, self._timeout_s)
         self.jobs[record.id] = job
-        self._stop_at[record.id] = max(job.deadline, self._clock.now() + min(_LAST_LOOK_S, self._timeout_s))
+        last_look = job.age.read() + min(_LAST_LOOK_S, self._timeout_s)
+        self._stop_at[record.id] = max(self._timeout_s, last_look)
         if record.cancel_requested:
             job.stop(cancelled())
         self._spawn(job, self._drive(job))
@@ -82,16 +86,22 @@ class Driver:
             self._ticker = asyncio.create_task(self._tick_while_busy())
         return job
 
-    async def take_over(self, job_id: str) -> Job | None:
-        """Resume a job whose process has gone, unless another process is quicker."""
+    async def take_over(self, record: JobRecord) -> Job | None:
+        """Resume a job whose lease has lapsed, unless its process or another is quicker."""
         self._api.require_key()  # Resuming without a key would fail the job for good.
-        if job_id not in self.jobs and (record := await self._table.take_over(job_id)):
-            return self.launch(record, await self._table.steps(job_id))
-        return self.jobs.get(job_id)
+        steps = await self._table.steps(record.id)
+        if self._table.presence.is_alive(record.driver):
+            # It is paused, or the clock has jumped. A reply that only it will get is worth waiting for.
+            if any(map(needs_its_sender, steps.values())):
+                return None
+            await asyncio.sleep(_TICK_S * 3)  # If it is running, it renews its lease in this time.
+        if record.id not in self.jobs and (taken := await self._table.take_over(record)):
+            return self.launch(taken, await self._table.steps(record.id))
+        return self.jobs.get(record.id)
 
     def abandon(self, job: Job, grace_s: float) -> None:
         """The caller has hung up."""
-        job.cancel_at = self._clock.now() + grace_s
+        job.cancel_at = job.age.read() + grace_s
         if not grace_s:
             self._spawn(job, self._cancel_if_unwanted(job))
 
@@ -113,9 +123,10 @@ class Driver:
             with suppress(StorageError, TimeoutError):
                 async with asyncio.timeout(0.3):
                     await self._table.release()
+        self._table.presence.close()
 
     def _is_unwanted(self, job: Job) -> bool:
-        return job.cancel_at is not None and self._clock.now() >= job.cancel_at
+        return job.cancel_at is not None and job.age.read() >= job.cancel_at
 
     def _spawn(self, job: Job, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -155,9 +166,8 @@ class Driver:
             with suppress(StorageError):  # So that a successor finishes the cancelling, not the work.
                 await self._table.mark(job.record.id, "cancel_requested")
         if await self._buyer(job).stop_runs():
-            return await self._perform(
-                self._buyer(job)
-            )  # From its saved steps: a stopped job buys nothing more.
+            # A run had finished after all. The result is made from the saved steps; nothing is bought.
+            return await self._perform(self._buyer(job))
         raise reason
 
     async def _retire(self, job: Job) -> None:
@@ -177,7 +187,7 @@ class Driver:
         with suppress(StorageError):
             stored = await self._table.get(job.record.id) if job.stored else None
             job.record.known |= bool(stored and stored.known)
-        if job.cancel_at and not (job.listeners or job.record.known):
+        if job.cancel_at is not None and not (job.listeners or job.record.known):
             job.stop(cancelled())
         job.cancel_at = None
 
@@ -192,33 +202,37 @@ class Driver:
                 log.warning("Job leases could not be renewed. %s", error)
 
     async def _check(self, job: Job) -> None:
-        now = self._clock.now()
         if job.ended.is_set() and job.record.id in self.jobs:
             try:
                 await self._retire(job)
             except LeaseLost:
                 self._forget(job)
-        elif now >= self._stop_at.get(job.record.id, now + 1):
+        elif job.age.read() >= self._stop_at.get(job.record.id, math.inf):
             job.stop(overdue(self._timeout_s))
         elif self._is_unwanted(job):
             await self._cancel_if_unwanted(job)
 
     async def _heartbeat(self) -> None:
-        driven = {name: job for name, job in self.jobs.items() if job.stored and OUTCOME not in job.steps}
-        if driven:
-            for name in await self._table.heartbeat(
-                {name: job.record.progress for name, job in driven.items()}
-            ):
-                driven[name].stop(cancelled())
+        for job in self.jobs.values():
+            # Other processes tell a job's age from its start, so that follows a clock that has been set.
+            if abs((start := self._clock.now() - job.age.read()) - job.record.created_at) > LEASE_S:
+                job.record.created_at = start
+        if driven := [job for job in self.jobs.values() if job.stored and OUTCOME not in job.steps]:
+            asked_to_stop = await self._table.heartbeat([job.record for job in driven])
+            for job in driven:
+                if job.record.id in asked_to_stop:
+                    job.stop(cancelled())
 
     async def _sweep_for_ever(self) -> None:
         """Wind up the jobs that a dead process should have stopped: a background run goes on spending."""
         while True:
             await asyncio.sleep(_SWEEP_EVERY_S)
             with suppress(StorageError, AuthError):
-                for record in await self._table.abandoned():
-                    ORIGIN.set(Origin(record.id[-12:], record.owner))
-                    await self.take_over(record.id)
+                await asyncio.gather(*map(self._wind_up, await self._table.abandoned()))
+
+    async def _wind_up(self, record: JobRecord) -> None:
+        ORIGIN.set(Origin(record.id[-12:], record.owner))
+        await self.take_over(record)
 
 
 def overdue(timeout_s: float) -> TimedOut:

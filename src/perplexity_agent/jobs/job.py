@@ -10,10 +10,11 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from perplexity_agent.core.calls import Caller, Event, Progress, Sink
+from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import Error, StorageError
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.store.jobs import REUSABLE, JobRecord, JobTable, State
+from perplexity_agent.store.jobs import REUSABLE, JobRecord, JobTable, LeaseLost, State
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +22,28 @@ log = logging.getLogger(__name__)
 CALL, EARLY_REPLY, OUTCOME = "call", "early reply", "outcome"
 
 
+class Stopwatch:
+    """Counts only time that both clocks saw pass, so that setting the calendar does not move it."""
+
+    def __init__(self, clock: Clock, seconds: float) -> None:
+        self._clock = clock
+        self._seconds = seconds
+        self._last = clock.now(), clock.monotonic()
+
+    def read(self) -> float:
+        now = self._clock.now(), self._clock.monotonic()
+        self._seconds += max(min(now[0] - self._last[0], now[1] - self._last[1]), 0)
+        self._last = now
+        return self._seconds
+
+
 class Job:
-    def __init__(self, table: JobTable, record: JobRecord, steps: dict[str, Any], deadline: float) -> None:
+    def __init__(
+        self, table: JobTable, record: JobRecord, steps: dict[str, Any], clock: Clock, timeout_s: float
+    ) -> None:
         self.record = record
         self.steps = steps
-        self.deadline = deadline
+        self.age = Stopwatch(clock, max(clock.now() - record.created_at, 0))
         self.caller = Caller.from_json(steps[CALL]["caller"])
         self.arguments: Json = steps[CALL]["arguments"]
         self.warnings: list[str] = []
@@ -34,7 +52,7 @@ class Job:
         """It only waits for a background run, so another process could carry on from here."""
         self.listeners: list[Sink] = []
         self.cancel_at: float | None = None
-        """When to cancel it, since its caller has hung up, unless someone asks for it first."""
+        """The age at which to cancel it, since its caller has hung up, unless someone asks for it first."""
         self.stopped_by: Error | None = None
         self.replied = asyncio.Event()
         """Set once the call itself has an answer: the outcome, or an early reply."""
@@ -43,11 +61,16 @@ class Job:
         self.ended = asyncio.Event()
         self.interrupter: asyncio.Timeout | None = None
         self._table = table
+        self._timeout_s = timeout_s
         self._writing = asyncio.Lock()
 
     @property
     def stored(self) -> bool:
         return self.record.driver is not None
+
+    @property
+    def seconds_left(self) -> float:
+        return self._timeout_s - self.age.read()
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Progress):
@@ -69,8 +92,13 @@ class Job:
         self.steps[name] = value
         with nullcontext() if required else self.despite_storage():
             async with self._writing:
-                if self.stored:
-                    await self._table.save_step(self.record.id, name, value)
+                try:
+                    if self.stored:
+                        await self._table.save_step(self.record.id, name, value)
+                except LeaseLost:
+                    # This step may hold a paid id or result that the other process has given up as lost.
+                    if required or not await self._table.revive(self.record.id, self.steps):
+                        raise
 
     @contextmanager
     def despite_storage(self) -> Iterator[None]:

@@ -13,13 +13,15 @@ from perplexity_agent.core.results import Result, Running
 from perplexity_agent.core.results.accounts import Cancellation, JobSummary
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.jobs.budget import Budget
+from perplexity_agent.jobs.budget import Budget, PriceList
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.jobs.driver import Driver, Work, cancelled
 from perplexity_agent.jobs.job import CALL, EARLY_REPLY, OUTCOME, Job
 from perplexity_agent.perplexity.client import Api
+from perplexity_agent.perplexity.requests import without_credentials
 from perplexity_agent.store.database import Database
 from perplexity_agent.store.jobs import JobRecord, JobTable
+from perplexity_agent.store.ledger import Ledger
 from perplexity_agent.store.responses import Responses
 
 _POLL_S = 0.1
@@ -48,8 +50,10 @@ class Jobs:
         responses: Responses,
         work: Work,
     ) -> None:
+        prices = PriceList(Ledger(database), api, database.clock)
+
         def buyer(job: Job) -> Buyer:
-            return Buyer(job, settings, api, budget, responses, database.scrubber, database.clock)
+            return Buyer(job, settings, api, budget, prices, responses, database.scrubber, database.clock)
 
         self._table = JobTable(database, secrets.token_hex(8), settings.job_timeout_s)
         self._clock = database.clock
@@ -67,16 +71,16 @@ class Jobs:
             if not wait.expired():
                 wait.reschedule(0)
 
-    def running(self, owner: str) -> list[Job]:
-        """The owner's unfinished jobs in this process."""
+    def running(self, owner: str | None = None) -> list[Job]:
+        """The owner's unfinished jobs in this process, or with no owner everyone's."""
         jobs = self._driver.jobs.values()
-        return [job for job in jobs if job.record.owner == owner and job.record.state == "running"]
+        return [job for job in jobs if owner in (None, job.record.owner) and job.record.state == "running"]
 
     async def recent(self, owner: str, limit: int) -> list[JobSummary]:
         """The newest first. A limit of -1 is none."""
 
         def summary(record: JobRecord) -> JobSummary:
-            lapsed = record.state == "running" and record.lease_until < self._clock.now()
+            lapsed = record.id not in self._driver.jobs and self._table.has_lapsed(record)
             return JobSummary(
                 job_id=record.id,
                 tool=record.tool,
@@ -97,20 +101,22 @@ class Jobs:
             record = JobRecord(
                 job_id, caller.owner, order.tool, order.fingerprint, order.label, now, progress=order.activity
             )
-            steps = {CALL: {"caller": caller.to_json(), "arguments": order.arguments}}
+            steps = {CALL: {"caller": caller.to_json(), "arguments": without_credentials(order.arguments)}}
             if order.quick:
                 twin = await self._table.repeatable(order.fingerprint)
             else:
                 steps |= await self._table.inheritance(order.fingerprint)
                 twin = await self._table.insert(record, steps, unless_repeat=True)
             if twin is None:
-                self._driver.launch(record, steps)
+                self._driver.launch(record, steps).arguments = order.arguments  # With their credentials.
                 return await self._collect(job_id, caller, sink, until, calling=True)
         if twin.id not in self._driver.jobs and not await self._table.mark(twin.id, "known"):
             return await self.call(order, caller, sink)  # Its own caller has just received it.
         finished_at = twin.finished_at
         result = await self._collect(twin.id, caller, sink, until, calling=True)
-        return result.replace(age_s=round(self._clock.now() - finished_at, 1)) if finished_at else result
+        if finished_at is None:
+            return result
+        return result.replace(age_s=round(max(self._clock.now() - finished_at, 0), 1))
 
     async def wait(self, job_id: str, caller: Caller, sink: Sink, wait_s: float | None) -> Result:
         await self.find(job_id, caller)
@@ -148,8 +154,7 @@ class Jobs:
         """The job, if this process drives it or can take it over."""
         if job := self._driver.jobs.get(record.id):
             return job
-        lapsed = record.state == "running" and record.lease_until < self._clock.now()
-        return await self._driver.take_over(record.id) if lapsed else None
+        return await self._driver.take_over(record) if self._table.has_lapsed(record) else None
 
     async def _collect(
         self, job_id: str, caller: Caller, sink: Sink, until: float, *, calling: bool

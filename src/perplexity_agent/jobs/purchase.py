@@ -3,30 +3,45 @@
 from typing import Any
 
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import TimedOut
+from perplexity_agent.core.errors import BudgetExceeded, TimedOut
 from perplexity_agent.core.results import Usage
-from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.jobs.budget import Budget
+from perplexity_agent.core.text.jsontext import Json, member
+from perplexity_agent.jobs.budget import RESERVED, Budget
 from perplexity_agent.jobs.job import Job
+from perplexity_agent.perplexity.prices import Estimate
 from perplexity_agent.perplexity.responses import Run
+
+_ROOM_LOOKS, _ROOM_LOOK_S = 120, 1
+_WIND_UP_S = 60  # A reservation outlasts its job by this much, in which the job's runs are cancelled.
+
+
+def is_unfinished(step: Any) -> bool:
+    """Whether a saved step is a purchase that was sent and has no outcome yet."""
+    return bool(member(step, "charges")) and not step.keys() & {"reply", "error"}
+
+
+def needs_its_sender(step: Any) -> bool:
+    """Whether a saved step is a purchase whose outcome only the process that sent it can learn."""
+    return is_unfinished(step) and not (step.get("run_id") and step.get("readable", True))
 
 
 class Purchase:
     """Books each attempt at one paid request.
 
-    Its saved step has `charges` while an attempt may have been billed, `run_id` and `background` once
-    Perplexity has named the run, and at the end `reply` or `error`.
+    Its saved step has `charges` and their `estimate` while an attempt may have been billed; `run_id`,
+    `background` and `readable` once Perplexity has named the run; and at the end `reply` or `error`.
     """
 
     def __init__(
-        self, job: Job, step: str, budget: Budget, clock: Clock, estimate: float, *, exact: bool
+        self, job: Job, step: str, budget: Budget, clock: Clock, estimate: Estimate, *, exact: bool = False
     ) -> None:
-        self.estimate = estimate
+        """An `exact` estimate is a fixed price."""
         self._job = job
         self._step = step
         self._budget = budget
         self._clock = clock
         self._exact = exact
+        self.estimate = Estimate(*self.saved.get("estimate", estimate))
 
     @property
     def saved(self) -> Json:
@@ -38,24 +53,25 @@ class Purchase:
 
     @property
     def estimated(self) -> Usage:
-        """The estimates of the attempts that may have been billed."""
-        return Usage(cost_usd=self.estimate * len(self.charges), estimated=bool(self.charges))
+        """The typical cost of the attempts that may have been billed."""
+        return Usage(cost_usd=self.estimate.typical * len(self.charges), estimated=bool(self.charges))
+
+    def assumed(self, run: Run | None) -> float:
+        """What to book for a run that reports no cost. One that ended early pays for its steps."""
+        if run and run.finished and not run.delivered:
+            return min(self.estimate.per_step * (run.tool_calls + 1), self.estimate.most)
+        return self.estimate.typical
 
     async def note(self, **facts: Any) -> None:
         await self._job.save(self._step, {**self.saved, **facts})
 
     async def open(self) -> None:
-        if self._job.stopped_by:
-            raise self._job.stopped_by
-        if self._clock.now() >= self._job.deadline:
-            raise TimedOut("The job is past PERPLEXITY_JOB_TIMEOUT_S, so it buys nothing more. Call again.")
-        job = self._job
-        charge = await self._budget.reserve(job.caller, job.record.tool, self.estimate, exact=self._exact)
-        earlier = self.charges
+        charge, earlier = await self._reserve(), self.charges
         try:
-            await job.save(self._step, {"charges": [*earlier, charge]}, required=True)
-        except Exception:
-            job.steps[self._step] = {"charges": earlier}
+            step = {"charges": [*earlier, charge], "estimate": list(self.estimate)}
+            await self._job.save(self._step, step, required=True)
+        except BaseException:
+            self._job.steps[self._step] = {"charges": earlier}
             await self._budget.settle(charge, None)
             raise
 
@@ -64,6 +80,29 @@ class Purchase:
         await self._budget.settle(last, None)
         await self.note(charges=kept)
 
-    async def settle(self, run: Run) -> None:
-        if run.cost is not None:
-            await self._budget.settle(self.charges[-1], run.cost)
+    async def close(self, cost: float | None, run: Run | None = None) -> None:
+        """End the reservations: the last at the reported `cost`, if there is one, and the rest as unknown."""
+        for charge in self.charges:
+            if cost is not None and charge == self.charges[-1]:
+                await self._budget.settle(charge, cost)
+            else:
+                await self._budget.assume(charge, self.assumed(run) or None)
+
+    async def _reserve(self) -> int:
+        """Waits a while if only other reservations are in the way, since those mostly end far cheaper."""
+        job, looks = self._job, 0
+        while True:
+            if job.stopped_by:
+                raise job.stopped_by
+            if job.seconds_left <= 0:
+                raise TimedOut(
+                    "The job is past PERPLEXITY_JOB_TIMEOUT_S, so it buys nothing more. Call again."
+                )
+            for_s = None if self._exact else job.seconds_left + _WIND_UP_S
+            try:
+                return await self._budget.reserve(job.caller, job.record.tool, self.estimate, for_s)
+            except BudgetExceeded as error:
+                if error.reason != RESERVED or (looks := looks + 1) > _ROOM_LOOKS:
+                    raise
+            job.report("waiting for budget that other runs have reserved")
+            await self._clock.sleep(_ROOM_LOOK_S)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from perplexity_agent.core.calls import Delta
 from perplexity_agent.core.clock import Clock
@@ -23,8 +24,13 @@ OnQueued = Callable[[Run], Awaitable[None]]
 _FIRST_POLL_S, _SLOWEST_POLL_S = 0.5, 5
 _MISSES = 5  # After so many in a row, a run that is unknown or too large will stay that way.
 _ID_WAIT_S = 5
-_SALVAGE_S = 20
+_LOOK_S = 5
 _CANCEL_ATTEMPTS = 360
+_DIED = (
+    "The server stopped while this run was in flight, and it cannot be resumed. It may have been billed, so "
+    "it was not bought again: repeat the call to start a new one."
+)
+_EVENTS_INCOMPLETE = "The stream could not be resumed, so `events` is incomplete. The response is whole."
 # Our own words only: progress is shown to models, and upstream's would be text from the web.
 _ACTIVITIES = {
     "response.reasoning.search_queries": "searching the web",
@@ -48,6 +54,10 @@ class RunFollower:
         on_queued: OnQueued | None,
     ) -> None:
         self.events: list[Json] = []
+        self.deltas: list[str] = []
+        """The text that has arrived, if the run is narrated."""
+        self.last_seen: Run | None = None
+        """What the last poll showed."""
         self._request = request
         self._purchase = purchase
         self._job = job
@@ -57,7 +67,7 @@ class RunFollower:
         self._narrate = narrate
         self._on_queued = on_queued
         self._named = asyncio.Event()
-        self._answered = False
+        self._readable = request.store or request.in_background
         self._last_event: int | None = None
 
     @property
@@ -65,20 +75,28 @@ class RunFollower:
         return string(self._purchase.saved, "run_id")
 
     async def finish(self) -> Run:
+        """The run at its end, be that a failure or not. Raises if its end cannot be learnt."""
         if self._purchase.charges:
-            return await self._recover()
+            return await self._look_up(Interrupted(_DIED))
+        if self._request.lacks_credentials:
+            raise Interrupted(
+                "The server stopped before this run was sent, and an mcp tool's credentials are never "
+                "stored. Repeat the call."
+            )
         try:
             run = await (self._create_in_background() if self._request.in_background else self._create())
-        except Error:
-            if not (self._request.in_background and self._run_id):
-                # A foreground run ends with its connection, so it is worth a look only if all but done.
-                if self._answered and (salvaged := await self._salvage()):
-                    return salvaged
-                raise
-        else:
-            if run.finished:
-                return run
-        return await self._follow()
+        except Error as error:
+            if error.reason == "overloaded" and self._purchase.charges and not self._run_id:
+                await self._purchase.void()  # It was turned away inside the stream, before a run began.
+            return await self._look_up(error)
+        if not run.finished:
+            return await self._follow()
+        if not run.delivered and run.cost is None and self._readable:
+            # The event that ends a failed run has no usage, but the stored run may.
+            final = await _look_once(run.id, self._api)
+            if final and final.finished:
+                return replace(final, body={**final.body, "error": run.body.get("error")})
+        return run
 
     async def _create(self) -> Run:
         run = await self._api.create(self._request, self._on_event, self._purchase)
@@ -98,25 +116,18 @@ class RunFollower:
             await asyncio.gather(creating, return_exceptions=True)
             raise
 
-    async def _recover(self) -> Run:
-        """Take up a run that an earlier process sent."""
+    async def _look_up(self, error: Error) -> Run:
+        """The run whose connection or process has gone. Raises `error` if it is lost with them."""
         if self._run_id and self._request.in_background:
             return await self._follow()
-        if self._run_id and (run := await self._salvage()):
-            return run
-        raise Interrupted(
-            "The server stopped while this run was in flight, and it cannot be resumed. It may have been "
-            "billed, so it was not bought again: repeat the call to start a new one."
-        )
-
-    async def _salvage(self) -> Run | None:
-        """A foreground run that got to its end without us, or soon does, held by another process."""
-        with suppress(Error):
-            for _ in range(_SALVAGE_S):
-                if (run := await self._api.retrieve(self._run_id, poll=True)).finished:
-                    return run if run.delivered else None
-                await self._clock.sleep(1)
-        return None
+        # Perplexity cancels a foreground run when its connection drops, but it may not have seen the drop.
+        if self._run_id and self._readable:
+            with suppress(Error):
+                if (run := await self._poll()).status != "cancelled":
+                    if self._request.events:
+                        self._job.warn(_EVENTS_INCOMPLETE)
+                    return run
+        raise error
 
     async def _follow(self) -> Run:
         self._job.parked = True
@@ -135,20 +146,19 @@ class RunFollower:
             except Error as error:
                 if self._last_event != seen and not isinstance(error, InvalidArguments):
                     continue
-            self._job.warn(
-                "The stream could not be resumed, so `events` is incomplete. The response is whole."
-            )
+            self._job.warn(_EVENTS_INCOMPLETE)
             return None
 
     async def _poll(self) -> Run:
-        pause, misses = _FIRST_POLL_S, 0
-        if self._named.is_set():  # Only just started, whereas a recovered run may long have finished.
+        background, pause, misses = self._request.in_background, _FIRST_POLL_S, 0
+        if background and self._named.is_set():  # It has only just started; a recovered one may be done.
             await self._clock.sleep(pause)
         while True:
             try:
-                run = await self._api.retrieve(self._run_id, poll=True)
+                run = self.last_seen = await self._api.retrieve(self._run_id, poll=True)
             except Error as error:
-                misses = misses + 1 if isinstance(error, NotFound | TooLarge) else 0
+                lasting = isinstance(error, NotFound | TooLarge | InvalidArguments)
+                misses = misses + 1 if lasting or not background else 0
                 if misses == _MISSES and isinstance(error, TooLarge):
                     await cancel(self._purchase.saved, self._job, self._api, self._clock)
                     raise
@@ -172,18 +182,20 @@ class RunFollower:
             self._last_event = number
         if self._request.events:
             self.events.append(event)
-        self._answered |= event["type"] == "response.output_text.done"
         await self._name(event.get("response"))
         if self._narrate and event["type"] in _ACTIVITIES:
             self._job.report(_ACTIVITIES[event["type"]])
             if delta := string(event, "delta"):
+                self.deltas.append(delta)
                 self._job.emit(Delta(delta))
 
     async def _name(self, response: Json | None) -> None:
         """Save the run's id the moment that it is known."""
         if self._run_id or not response or not RUN_ID.fullmatch(run_id := string(response, "id")):
             return
-        await self._purchase.note(run_id=run_id, background=self._request.in_background)
+        await self._purchase.note(
+            run_id=run_id, background=self._request.in_background, readable=self._readable
+        )
         self._named.set()
         with self._job.despite_storage():
             await self._responses.claim(run_id, self._job.caller, readable=self._request.store)
@@ -195,21 +207,33 @@ class RunFollower:
 
 
 async def cancel(saved: Json, job: Job, api: Api, clock: Clock) -> Run | None:
-    """Stop the run of a saved step. If it had already delivered, it is returned instead."""
+    """Stop the run of a saved step, and return how it ended, if that can be learnt. It may have delivered."""
     run_id = saved["run_id"]
     # Hanging up has stopped a foreground run. A background one goes on spending until upstream has heard.
-    for _ in range(_CANCEL_ATTEMPTS if saved["background"] else 1):
+    for attempt in range(_CANCEL_ATTEMPTS if saved["background"] else 1):
+        if attempt:
+            await clock.sleep(_SLOWEST_POLL_S)
         try:
-            if await api.cancel(run_id):
-                return None
-            run = await api.retrieve(run_id)
-            return run if run.delivered else None
-        except (NotFound, TooLarge):
+            if not await api.cancel(run_id):
+                return await api.retrieve(run_id)
+        except (NotFound, TooLarge, InvalidArguments):
             return None
         except Error as error:
             job.report(f"cancelling: Perplexity has not confirmed it ({error.code})")
-            await clock.sleep(_SLOWEST_POLL_S * saved["background"])
+            continue
+        run = await _look_once(run_id, api)
+        if run and not run.finished:  # Cancelling takes Perplexity a moment.
+            await clock.sleep(_FIRST_POLL_S)
+            run = await _look_once(run_id, api) or run
+        return replace(run, status="cancelled") if run and not run.finished else run
     log.warning("Perplexity never confirmed that run %s was cancelled.", run_id)
+    return None
+
+
+async def _look_once(run_id: str, api: Api) -> Run | None:
+    with suppress(Error, TimeoutError):
+        async with asyncio.timeout(_LOOK_S):
+            return await api.retrieve(run_id, optional=True)
     return None
 
 

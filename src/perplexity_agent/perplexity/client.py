@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
+from typing import Any
 
 import httpx2
 
@@ -11,8 +12,14 @@ from perplexity_agent.core.errors import Error, InvalidArguments, NotFound, Upst
 from perplexity_agent.core.text.jsontext import Json, member, objects, string
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.perplexity import bodies
-from perplexity_agent.perplexity.requests import AgentRequest, SearchRequest
-from perplexity_agent.perplexity.responses import RUN_ID, Run, SearchReply, run_failed
+from perplexity_agent.perplexity.prices import Price, listed_price
+from perplexity_agent.perplexity.requests import (
+    AgentRequest,
+    DecisionRequest,
+    SearchRequest,
+    without_credentials,
+)
+from perplexity_agent.perplexity.responses import RUN_ID, Decisions, Run, SearchReply, run_failed
 from perplexity_agent.perplexity.transport import Meter, Request, Transport
 
 OnEvent = Callable[[Json], Awaitable[None]]
@@ -41,22 +48,18 @@ class Api:
         self._transport.open()
 
     async def search(self, request: SearchRequest, meter: Meter | None = None) -> SearchReply:
-        body = await self._transport.send(Request("POST", "/search", request.body(), meter), self._json)
-        return SearchReply.parse(body)
+        queries = 1 if isinstance(request.query, str) else len(request.query)
+        outgoing = Request("POST", "/search", request.body(), meter, weight=queries)
+        return SearchReply.parse(await self._transport.send(outgoing, self._json))
+
+    async def decide(self, request: DecisionRequest, meter: Meter | None = None) -> Decisions:
+        outgoing = Request("POST", "/v1/decisions", request.body(), meter)
+        return Decisions.parse(await self._transport.send(outgoing, self._json))
 
     async def create(self, request: AgentRequest, on_event: OnEvent, meter: Meter | None = None) -> Run:
         """Start a run. It comes back finished if it streams, and otherwise queued."""
         outgoing = Request("POST", "/v1/agent", request.body(), meter, creates=True, streams=True)
-        try:
-            return await self._transport.send(outgoing, partial(self._run, on_event))
-        except InvalidArguments as error:
-            # An unknown id, a bad schema and an unsupported reasoning effort all get the same bare refusal.
-            only_suspect = request.previous_response_id and not (
-                request.json_schema or request.reasoning_effort
-            )
-            if only_suspect and error.reason == "unexplained":
-                raise unknown_response() from None
-            raise
+        return await self._transport.send(outgoing, partial(self._run, on_event))
 
     async def resume(self, run_id: str, after: int | None, on_event: OnEvent) -> Run:
         """Take up a background run's stream again, past the event numbered `after`."""
@@ -64,12 +67,15 @@ class Api:
         outgoing = Request("GET", _path(run_id) + query, streams=True, poll=True)
         return await self._transport.send(outgoing, partial(self._run, on_event))
 
-    async def retrieve(self, run_id: str, *, poll: bool = False) -> Run:
+    async def retrieve(self, run_id: str, *, poll: bool = False, optional: bool = False) -> Run:
+        outgoing = Request("GET", _path(run_id), poll=poll, optional=optional)
         try:
-            body = await self._transport.send(Request("GET", _path(run_id), poll=poll), self._json)
-        except (NotFound, InvalidArguments):
+            body = await self._transport.send(outgoing, self._json)
+        except (NotFound, InvalidArguments) as error:
+            if error.reason == "unexplained":
+                raise
             raise unknown_response() from None
-        return Run.parse(self._scrubber.json(body))
+        return Run.parse(self._safe(body))
 
     async def cancel(self, run_id: str) -> bool:
         """False if there was nothing to cancel: the run has ended, or is unknown."""
@@ -79,18 +85,24 @@ class Api:
             return False
         return True
 
-    async def models(self) -> list[str]:
-        """The ids of the models that are served. This route is free, and needs a valid key."""
-        body = await self._transport.send(Request("GET", "/v1/models"), self._json)
-        return [string(model, "id") for model in objects(member(self._scrubber.json(body), "data"))]
+    async def models(self, *, optional: bool = False) -> dict[str, Price | None]:
+        """The models that are served, with their prices where listed. This is free, but needs a valid key."""
+        body = await self._transport.send(Request("GET", "/v1/models", optional=optional), self._json)
+        listed = objects(member(self._scrubber.json(body), "data"))
+        return {string(model, "id"): listed_price(model.get("pricing")) for model in listed}
+
+    def _safe(self, response: Any) -> Any:
+        return self._scrubber.json(without_credentials(response) if isinstance(response, dict) else response)
 
     async def _run(self, on_event: OnEvent, response: httpx2.Response) -> Run:
         if not bodies.is_stream(response):
-            return Run.parse(self._scrubber.json(await self._json(response)))
+            return Run.parse(self._safe(await self._json(response)))
         run_id = ""
         async with aclosing(bodies.read_events(response, self._max_bytes)) as events:
             async for event in events:
                 run_id = run_id or string(event, "response", "id")
+                if isinstance(event.get("response"), dict):
+                    event["response"] = without_credentials(event["response"])
                 await on_event(event)
                 if event["type"] in _TERMINAL:
                     # Reading on to the end lets the connection be used again.
@@ -107,9 +119,9 @@ class Api:
 def _outcome(event: Json, run_id: str) -> Run:
     """The run as its terminal event describes it. Some such events hold an error and no response."""
     error = event.get("error") or member(event, "response", "error")
-    if event["type"] == "error":
-        raise run_failed(error or event)
     status = event["type"].removeprefix("response.")
+    if status == "error":
+        status, error = "failed", error or event
     if not isinstance(response := event.get("response"), dict) and status in ("failed", "cancelled"):
         if not run_id:
             raise run_failed(error)

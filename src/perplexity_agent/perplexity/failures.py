@@ -1,7 +1,6 @@
 """Turns a refusal or a broken connection into an error that says what to do."""
 
 import math
-import re
 import ssl
 import time
 from collections.abc import Iterator
@@ -11,16 +10,19 @@ import httpx2
 
 from perplexity_agent.core import errors
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.jsontext import loads, member, objects, present, string
+from perplexity_agent.core.text.jsontext import loads, member, objects, string
 from perplexity_agent.core.text.scrub import Scrubber
+from perplexity_agent.perplexity.responses import CONNECTOR_ADVICE, identifiers
 
 NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+TURNED_AWAY = (503, 529)
+"""Perplexity is overloaded or down, and has not started the work."""
 MAY_BE_BILLED = " It may have been billed, so it was not sent again."
 
 
 def of_status(status: int, body: bytes, retry_after: float, model: str, scrubber: Scrubber) -> errors.Error:
     """The error for a refusal, with its `status` and `reason`. `model` is the one that was asked for."""
-    kind, words = _explanation(body)
+    kind, words, param = _explanation(body)
     # Redacted before it is cut, or the first half of an echoed key would get through.
     said = f"HTTP {status}: {shorten(scrubber.text(words), 400).rstrip('.')}" if words else f"HTTP {status}"
     # Perplexity gives these two no type of their own, so this is the one place that reads its wording.
@@ -29,7 +31,7 @@ def of_status(status: int, body: bytes, retry_after: float, model: str, scrubber
     elif words == "invalid request":
         kind = "unexplained"
     error = _described(status, kind, said, retry_after)
-    error.details |= present(status=status, reason=kind if re.fullmatch(r"\w{1,64}", kind) else None)
+    error.details |= {"status": status, **identifiers(reason=kind, param=param)}
     return error
 
 
@@ -56,27 +58,42 @@ def _described(status: int, kind: str, said: str, retry_after: float) -> errors.
             "later.",
             retry_after_s=retry_after,
         )
-    if status in (400, 422):
-        return errors.InvalidArguments(
-            f"Perplexity refused the request ({said}). Check the arguments, such as the model, "
-            "a JSON schema or previous_response_id."
+    if status == 424:
+        return errors.UpstreamError(f"Perplexity could not use a tool's server ({said}). {CONNECTOR_ADVICE}.")
+    if status in TURNED_AWAY:
+        return errors.UpstreamError(
+            f"Perplexity is overloaded or down ({said}). Nothing was billed; try again shortly.",
+            retry_after_s=retry_after,
         )
+    if status == 400 and kind == "unexplained":
+        return errors.InvalidArguments(
+            f"Perplexity refused the request without saying why ({said}). It does that for a bad JSON "
+            "schema, a reasoning effort that the model lacks, and a previous_response_id that is unknown or "
+            "unfinished."
+        )
+    if status in (400, 422):
+        return errors.InvalidArguments(f"Perplexity refused the request ({said}). Check the arguments.")
     if status < 400:
         return errors.UpstreamError(
             f"Perplexity answered with a redirect ({said}), which is never followed. Check "
             "PERPLEXITY_BASE_URL."
         )
+    if status < 500 and status not in (408, 409, 425):
+        return errors.UpstreamError(
+            f"Perplexity refused the request ({said}). Check PERPLEXITY_BASE_URL and any proxy."
+        )
     return errors.UpstreamError(f"Perplexity failed ({said}). Try again shortly.")
 
 
-def _explanation(body: bytes) -> tuple[str, str]:
+def _explanation(body: bytes) -> tuple[str, str, str]:
+    """The error's type, its message, and the parameter that it blames."""
     try:
         parsed = loads(body)
     except ValueError:
-        return "", "an error page, not JSON" if body.strip() else ""
+        return "", "an error page, not JSON" if body.strip() else "", ""
     details = "; ".join(string(detail, "msg") for detail in objects(member(parsed, "detail")))
     reason = string(parsed, "error", "message") or string(parsed, "error") or string(parsed, "detail")
-    return string(parsed, "error", "type"), reason or details
+    return string(parsed, "error", "type"), reason or details, string(parsed, "error", "param")
 
 
 def of_exception(error: Exception, timeout: float) -> errors.Error:

@@ -1,20 +1,54 @@
-"""Keeps one API's requests under the limit that its replies reveal."""
+"""The timing of requests: when each may go, and how long it may take."""
 
 import asyncio
 from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from perplexity_agent.core.clock import Clock
 
 _WINDOW_S = 1.03  # Upstream counts a rolling second; the rest allows for jitter on the way there.
 _LONGEST_POLL_WAIT_S = 10
+_TICKS = 16
+
+
+@asynccontextmanager
+async def time_limit(seconds: float) -> AsyncIterator[Callable[[], None]]:
+    """Like `asyncio.timeout`, but counted in ticks, so that a pause of this process uses up only one.
+
+    The reply may have arrived during the pause, and has been paid for. Yields a function that starts anew.
+    """
+    loop, left = asyncio.get_running_loop(), _TICKS
+    timer: asyncio.TimerHandle
+
+    def tick() -> None:
+        nonlocal left, timer
+        if left := left - 1:
+            timer = loop.call_later(seconds / _TICKS, tick)
+        else:
+            scope.reschedule(0)
+
+    def restart() -> None:
+        nonlocal left
+        left = _TICKS + 1
+
+    async with asyncio.timeout(None) as scope:
+        timer = loop.call_later(seconds / _TICKS, tick)
+        try:
+            yield restart
+        finally:
+            timer.cancel()
 
 
 class Pacer:
-    """Open until a limit is known. Then owners take turns, and polls go when no new work is waiting."""
+    """Keeps one API's requests under the limit a second that its replies reveal.
 
-    def __init__(self, clock: Clock) -> None:
+    Until it knows one, nothing waits. Then owners take turns, and polls go when no new work is waiting.
+    """
+
+    def __init__(self, clock: Clock, limit: int | None = None) -> None:
         self._clock = clock
-        self._limit: int | None = None
+        self._limit = limit
         self._sent: deque[float] = deque(maxlen=1000)
         self._paused_until = 0.0
         self._work: dict[str, deque[asyncio.Future[None]]] = {}

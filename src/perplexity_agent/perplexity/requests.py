@@ -1,14 +1,17 @@
 """Requests as types. An upstream body is built from these named fields and nothing else."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any
 
-from perplexity_agent.core.text.jsontext import Json, dumps, present
+from perplexity_agent.core.text.jsontext import Json, dumps, present, string
+from perplexity_agent.core.text.scrub import REDACTED
 from perplexity_agent.perplexity import levels
 
-MAX_QUERY_BYTES = 8192
+MAX_QUERIES, MAX_QUERY_BYTES = 5, 8192
 ANTHROPIC_OUTPUT_TOKENS = 8192
+_WITHHELD_URL = f"https://{REDACTED}"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class Filters:
 
 @dataclass(frozen=True)
 class SearchRequest:
-    query: str
+    query: str | tuple[str, ...]
+    """Up to `MAX_QUERIES` cost one fee. They give one flat list, of `max_results` in all."""
     max_results: int = 5
     max_tokens_per_page: int = 1024
     search_type: str = "web"
@@ -46,7 +50,7 @@ class SearchRequest:
 
     def body(self) -> Json:
         return present(
-            query=self.query,
+            query=self.query if isinstance(self.query, str) else list(self.query),
             search_type=self.search_type,
             max_results=self.max_results,
             max_tokens_per_page=self.max_tokens_per_page,
@@ -54,6 +58,28 @@ class SearchRequest:
             search_language_filter=list(self.languages) or None,
             **self.filters.body(),
         )
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A question that the decision model answers with one of the options."""
+
+    instructions: str
+    criteria: Mapping[str, str]
+    """Each option, with its description."""
+
+
+@dataclass(frozen=True)
+class DecisionRequest:
+    model: str
+    state: str | Json
+    """The text that every question is about."""
+    questions: Mapping[str, Choice]
+    """From 1 to 128, by name."""
+
+    def body(self) -> Json:
+        questions = {name: {"type": "choice", **asdict(each)} for name, each in self.questions.items()}
+        return {"model": self.model, "state": self.state, "questions": questions}
 
 
 @dataclass(frozen=True)
@@ -71,6 +97,13 @@ class AgentRequest:
     max_output_tokens: int | None = None
     max_steps: int | None = None
     temperature: float | None = None
+    top_p: float | None = None
+    max_tool_calls: int | None = None
+    parallel_tool_calls: bool | None = None
+    service_tier: str | None = None
+    language_preference: str | None = None
+    prompt_cache_key: str | None = None
+    metadata: Mapping[str, str] | None = None
     store: bool = True
     previous_response_id: str | None = None
     background: bool = False
@@ -107,6 +140,19 @@ class AgentRequest:
         return self.background or bool(self.level and self.level.background)
 
     @property
+    def credentials(self) -> list[str]:
+        """What its `mcp` tools sign in with."""
+        servers = [tool for tool in self.tools if tool["type"] == "mcp"]
+        values = [value for tool in servers for value in tool.get("headers", {}).values()]
+        values += [string(tool, "authorization") for tool in servers]
+        return [secret for value in values for secret in (value, value.rpartition(" ")[2])]
+
+    @property
+    def lacks_credentials(self) -> bool:
+        """It was read back from the store, which `without_credentials` keeps them from."""
+        return any(tool.get("server_url") == _WITHHELD_URL for tool in self.tools)
+
+    @property
     def output_cap(self) -> int | None:
         required = any(model.lower().startswith("anthropic/") for model in self.named_models)
         return self.max_output_tokens or (ANTHROPIC_OUTPUT_TOKENS if required else None)
@@ -125,6 +171,13 @@ class AgentRequest:
             max_output_tokens=self.output_cap,
             max_steps=self.max_steps,
             temperature=self.temperature,
+            top_p=self.top_p,
+            max_tool_calls=self.max_tool_calls,
+            parallel_tool_calls=self.parallel_tool_calls,
+            service_tier=self.service_tier,
+            language_preference=self.language_preference,
+            prompt_cache_key=self.prompt_cache_key,
+            metadata=self.metadata,
             previous_response_id=self.previous_response_id,
             background=self.in_background or None,
             # A foreground run always streams, so that no proxy sees a silent connection to cut.
@@ -132,3 +185,16 @@ class AgentRequest:
             # A background run that is not stored could never be collected.
             store=None if self.store or self.in_background else False,
         )
+
+
+def without_credentials(holder: Json) -> Json:
+    """Arguments, or a response that echoes them, without what `mcp` tools sign in with."""
+
+    def withheld(tool: Any) -> Any:
+        if string(tool, "type") != "mcp":
+            return tool
+        kept = {name: value for name, value in tool.items() if name not in ("authorization", "headers")}
+        return {**kept, "server_url": _WITHHELD_URL}  # Many servers take their token in the address.
+
+    tools = holder.get("tools")
+    return {**holder, "tools": list(map(withheld, tools))} if isinstance(tools, list) else holder

@@ -1,6 +1,7 @@
 """Responses as types. Parsing checks the shape, and puts up with null and unknown members."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -11,6 +12,8 @@ from perplexity_agent.core.results import Model, Source, Usage
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, loads, member, objects, string
 
+_PASSING_TROUBLE = re.compile("overloaded|rate_limit|internal_error|server_error|bad_gateway|timeout")
+CONNECTOR_ADVICE = "Check the address and credentials of the MCP server in tools"
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
 
 
@@ -62,6 +65,30 @@ class SearchReply(Model):
         return cls(id=string(body, "id"), results=_hits(results))
 
 
+class Decision(Model):
+    choice: str
+    probabilities: dict[str, float]
+
+
+class Decisions(Model):
+    answers: dict[str, Decision]
+    """By the questions' names. A malformed answer is left out."""
+    input_tokens: int | None
+
+    @classmethod
+    def parse(cls, body: Any) -> Self:
+        if not isinstance(given := member(body, "answers"), dict):
+            raise malformed("has no answers")
+        answers = {}
+        for name, answer in given.items():
+            with suppress(ValidationError):
+                answers[name] = Decision.from_json(answer)
+        tokens = member(body, "usage", "input_tokens")
+        return cls(
+            answers=answers, input_tokens=tokens if type(tokens) is int and 0 <= tokens < 1e9 else None
+        )
+
+
 @dataclass(frozen=True)
 class Run:
     """An Agent response. `body` is kept whole, so that items which we do not know pass through."""
@@ -107,6 +134,10 @@ class Run:
         return found + read
 
     @property
+    def tool_calls(self) -> int:
+        return sum(item.get("type") != "message" for item in objects(self.body.get("output")))
+
+    @property
     def cost(self) -> float | None:
         """None means unknown, which is not zero."""
         cost = member(self.body, "usage", "cost", "total_cost")
@@ -133,8 +164,20 @@ class Run:
 
 def run_failed(error: Any) -> UpstreamError:
     kind = string(error, "code") or string(error, "type")
-    reason = (error if isinstance(error, str) else string(error, "message")) or "no reason given"
+    words = (error if isinstance(error, str) else string(error, "message")) or "no reason given"
+    if trouble := _PASSING_TROUBLE.search(f"{kind} {string(error, 'type')} {words}".lower()):
+        advice, reason = "The fault is Perplexity's, so try again shortly", trouble[0]
+    elif kind == "external_connector_error":
+        advice, reason = CONNECTOR_ADVICE, kind
+    else:
+        advice, reason = "Rephrase the request or try another model", kind
     return UpstreamError(
-        f"Perplexity's run failed: {shorten(f'{reason} ({kind})' if kind else reason, 400)}. "
-        "Rephrase the request or try another model; a new call is a new purchase."
+        f"Perplexity's run failed: {shorten(f'{words} ({kind})' if kind else words, 400)}. "
+        f"{advice}; a new call is a new purchase.",
+        **identifiers(reason=reason, param=string(error, "param")),
     )
+
+
+def identifiers(**found: str) -> Json:
+    """Those that look like names. They become an error's details, so free text from upstream stays out."""
+    return {name: value for name, value in found.items() if re.fullmatch(r"[\w.\[\]-]{1,100}", value)}

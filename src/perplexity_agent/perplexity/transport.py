@@ -2,11 +2,11 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 import httpx2
 
@@ -19,12 +19,14 @@ from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json, dumps, string
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.perplexity import bodies, failures
-from perplexity_agent.perplexity.pacing import Pacer
+from perplexity_agent.perplexity.pacing import Pacer, time_limit
+from perplexity_agent.perplexity.responses import identifiers
 
 T = TypeVar("T")
 
 _LONGEST_THROTTLE_S = 30  # Short enough that the refusal reaches a client that hangs up at 60 s.
 _ERROR_BODY_BYTES = 65_536
+_DECISIONS_PER_SECOND = 10  # The same at every tier.
 _parsed = lru_cache(maxsize=16)(httpx2.URL)
 
 
@@ -49,6 +51,10 @@ class Request:
     streams: bool = False
     """Only silence is limited, not the whole."""
     poll: bool = False
+    optional: bool = False
+    """The caller can do without the reply, so a failure is not retried."""
+    weight: int = 1
+    """How many requests it counts as in the rate limit."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,20 @@ class _Failure(Exception):
     transient: bool
 
 
+@dataclass
+class _WatchedStream(httpx2.AsyncByteStream):
+    stream: httpx2.AsyncByteStream
+    on_chunk: Callable[[], None]
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self.stream:
+            self.on_chunk()
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self.stream.aclose()
+
+
 class Transport:
     def __init__(
         self,
@@ -86,17 +106,23 @@ class Transport:
         self._scrubber = scrubber
         self._clock = clock
         self._observe = observe
-        self._search_pacer, self._agent_pacer = Pacer(clock), Pacer(clock)
+        self._pacers = {
+            "/search": Pacer(clock),
+            "/v1/agent": Pacer(clock),
+            "/v1/decisions": Pacer(clock, _DECISIONS_PER_SECOND),
+            "/v1/models": Pacer(clock),
+        }
         self._pool: httpx2.AsyncHTTPTransport | None = None
         self._headers = httpx2.Headers()
 
     async def send(self, request: Request, read: Callable[[httpx2.Response], Awaitable[T]]) -> T:
         """Send the request and hand a successful reply to `read`."""
-        pacer = self._search_pacer if request.path == "/search" else self._agent_pacer
+        pacer = self._pacers.get(request.path, self._pacers["/v1/agent"])
         pool = self.open()
         retries, throttled_s = 0, 0.0
         while True:
-            await pacer.turn(ORIGIN.get().owner, poll=request.poll)
+            for _ in range(request.weight):
+                await pacer.turn(ORIGIN.get().owner, poll=request.poll)
             if request.meter:
                 await request.meter.open()
             try:
@@ -115,7 +141,7 @@ class Transport:
                 raise type(failure.error)(
                     failure.error.message + failures.MAY_BE_BILLED, **failure.error.details
                 )
-            elif failure.transient and retries < self._settings.max_retries:
+            elif failure.transient and not request.optional and retries < self._settings.max_retries:
                 await self._clock.sleep(min(0.25 * 2**retries, 8) * random.uniform(0.75, 1.25))
                 retries += 1
             else:
@@ -130,16 +156,19 @@ class Transport:
         retry: bool,
     ) -> T:
         started, status, outcome = self._clock.monotonic(), None, "cancelled"
+        reference: Json = {}
         try:
-            async with asyncio.timeout(self._settings.timeout) as deadline:
+            async with time_limit(self._settings.timeout) as restart_limit:
                 response = await pool.handle_async_request(outgoing := self._build(request))
                 response.request, status = outgoing, response.status_code
+                reference = identifiers(request_id=response.headers.get("x-request-id", ""))
                 try:
                     pacer.learn(response.headers.get("x-ratelimit-limit"))
                     if not response.is_success:
                         raise await self._refusal(request, response)
                     if request.streams and bodies.is_stream(response):
-                        deadline.reschedule(None)
+                        stream = cast(httpx2.AsyncByteStream, response.stream)
+                        response.stream = _WatchedStream(stream, restart_limit)
                     result = await read(response)
                 finally:
                     await response.aclose()
@@ -147,10 +176,11 @@ class Transport:
             return result
         except (httpx2.HTTPError, TimeoutError) as error:
             described = failures.of_exception(error, self._settings.timeout)
-            outcome = described.code
+            outcome, described.details = described.code, described.details | reference
             raise _Failure(described, isinstance(error, failures.NEVER_SENT), True) from error
         except (_Failure, Error) as error:
-            outcome = (error.error if isinstance(error, _Failure) else error).code
+            described = error.error if isinstance(error, _Failure) else error
+            outcome, described.details = described.code, described.details | reference
             raise
         finally:
             seconds = self._clock.monotonic() - started
@@ -164,22 +194,21 @@ class Transport:
                 body = await bodies.read(response, _ERROR_BODY_BYTES)
         wait = failures.retry_after(response.headers.get("retry-after"))
         transient = status >= 500 or status == 408
-        # A search is billed only when it succeeds. Whether a run that failed this way is billed is unknown.
-        unbilled = not (request.creates and transient)
+        # A search is billed only when it succeeds, but a run may have started before the failure.
+        unbilled = not (request.creates and transient) or status in failures.TURNED_AWAY
+        if request.creates:
+            transient = False  # A run is not sent again on a gateway's word that it never started.
         error = failures.of_status(status, body, wait, string(request.body, "model"), self._scrubber)
         return _Failure(error, unbilled, transient)
 
     def _build(self, request: Request) -> httpx2.Request:
-        timeout = self._settings.timeout
         return httpx2.Request(
             request.method,
             _parsed(self._settings.base_url + request.path),
             headers=self._headers,
             content=None if request.body is None else dumps(request.body).encode("utf-8", "replace"),
             # Connecting gives up first, so that "nothing was sent" can be told from "no answer came".
-            extensions={
-                "timeout": {"connect": min(timeout / 2, 10), "read": timeout if request.streams else None}
-            },
+            extensions={"timeout": {"connect": min(self._settings.timeout / 2, 10)}},
         )
 
     def open(self) -> httpx2.AsyncHTTPTransport:
@@ -203,13 +232,13 @@ class Transport:
         self._pool = httpx2.AsyncHTTPTransport(
             # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
             verify=net.tls_context() if url.startswith("https") else False,
-            proxy=None if self._direct else net.proxy_for_secrets(url),
+            proxy=None if self._direct else net.proxy_for_secrets(url, net.proxies(self._settings)),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30),
         )
         return self._pool
 
     async def aclose(self) -> None:
-        self._search_pacer.close()
-        self._agent_pacer.close()
+        for pacer in self._pacers.values():
+            pacer.close()
         if self._pool:
             await self._pool.aclose()

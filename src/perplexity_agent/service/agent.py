@@ -12,7 +12,6 @@ from perplexity_agent.core.results.responses import Response
 from perplexity_agent.core.text.jsontext import Json, dumps, loads, present, string
 from perplexity_agent.core.text.words import word_set
 from perplexity_agent.jobs.buyer import Buyer
-from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.client import Api, unknown_response
 from perplexity_agent.perplexity.requests import AgentRequest
 from perplexity_agent.perplexity.responses import Run
@@ -49,7 +48,7 @@ async def create(
 
     async def reply_queued(run: Run) -> None:
         await keep(run)
-        estimate = Usage(cost_usd=prices.of_run(request), estimated=True)
+        estimate = Usage(cost_usd=(await buyer.estimate(request)).most, estimated=True)
         await job.reply_early(shown(Run.parse(buyer.scrubber.json(run.body))).replace(usage=estimate))
 
     if functions and not any(tool["type"] == "function" for tool in request.tools):

@@ -98,15 +98,16 @@ class Database:
             self._connection = None
 
     async def _patiently(self, action: Callable[[sqlite3.Connection], T]) -> T:
-        give_up_at, pause = None, 0.001
+        waited, pause = 0.0, 0.001
         while True:
             try:
                 return action(self._connection or self._open())
             except (sqlite3.Error, OSError) as error:
-                give_up_at = give_up_at or self.clock.monotonic() + _LOCK_PATIENCE_S
-                if _code(error) != sqlite3.SQLITE_BUSY or self.clock.monotonic() >= give_up_at:
+                if _code(error) != sqlite3.SQLITE_BUSY or waited >= _LOCK_PATIENCE_S:
                     raise self._explain(error) from error
+            before = self.clock.monotonic()
             await asyncio.sleep(pause * random.uniform(0.5, 1.5))
+            waited += min(self.clock.monotonic() - before, 1)  # Any longer, and this process was paused.
             pause = min(pause * 2, 0.05)
 
     def _open(self) -> sqlite3.Connection:

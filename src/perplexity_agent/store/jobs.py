@@ -2,11 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal
 
 from perplexity_agent.store.database import Database
+from perplexity_agent.store.presence import Presence
 
 State = Literal["running", "done", "failed", "interrupted", "cancelled"]
 
@@ -48,18 +49,21 @@ class JobTable:
         self._database = database
         self._driver = driver
         self._now = database.clock.now
+        self.presence = Presence(database.path, driver)
 
     async def repeatable(self, fingerprint: str) -> JobRecord | None:
-        rows = await self._database.query(*self._repeatable(fingerprint))
-        return JobRecord(*rows[0]) if rows else None
+        return self._twin(await self._database.query(*self._repeatable(fingerprint)))
 
     async def insert(
         self, job: JobRecord, steps: Mapping[str, Any], *, unless_repeat: bool
     ) -> JobRecord | None:
         """Store a job as ours. With `unless_repeat`, return an identical one instead, if there is one."""
         async with self._database.transaction() as db:
-            if unless_repeat and (twin := db.execute(*self._repeatable(job.fingerprint)).fetchone()):
-                return JobRecord(*twin)
+            if unless_repeat and (
+                twin := self._twin(db.execute(*self._repeatable(job.fingerprint)).fetchall())
+            ):
+                return twin
+            self.presence.announce()
             row = astuple(replace(job, driver=self._driver, lease_until=self._now() + LEASE_S))
             db.execute("DELETE FROM jobs WHERE finished_at <= ?", (self._now() - _KEPT_S,))
             db.execute(f"INSERT INTO jobs VALUES ({', '.join('?' * len(row))})", row)
@@ -91,7 +95,7 @@ class JobTable:
         """The reusable steps of an identical job that has just been interrupted, or has failed unseen."""
         rows = await self._database.query(
             """SELECT id, (state = 'interrupted' OR state = 'failed' AND NOT received) AND finished_at > ?
-               FROM jobs WHERE fingerprint = ? ORDER BY created_at DESC LIMIT 1""",
+               FROM jobs WHERE fingerprint = ? ORDER BY rowid DESC LIMIT 1""",
             (self._now() - _REPEAT_WINDOW_S, fingerprint),
         )
         steps = await self.steps(rows[0][0]) if rows and rows[0][1] else {}
@@ -110,8 +114,7 @@ class JobTable:
                 "UPDATE jobs SET state = ?, finished_at = ?, received = ? WHERE id = ?",
                 (state, self._now(), received, job_id),
             )
-            db.execute("DELETE FROM job_steps WHERE job_id = ?", (job_id,))
-            self._put_steps(db, job_id, steps)
+            self._replace_steps(db, job_id, steps)
 
     async def mark(self, job_id: str, flag: Literal["known", "cancel_requested"]) -> bool:
         """Set a flag. False if the job is gone."""
@@ -123,39 +126,53 @@ class JobTable:
             db.execute("DELETE FROM jobs WHERE id = ? AND NOT known", (job_id,))
             db.execute("UPDATE jobs SET received = 1 WHERE id = ?", (job_id,))
 
-    async def take_over(self, job_id: str) -> JobRecord | None:
-        """Become the driver of a running job whose lease has lapsed."""
+    def has_lapsed(self, job: JobRecord) -> bool:
+        """Whether its lease has run out. One that ends too far ahead was given before the clock went back."""
+        return job.state == "running" and not 0 <= job.lease_until - self._now() <= LEASE_S + 1
+
+    async def take_over(self, job: JobRecord) -> JobRecord | None:
+        """Become a job's driver, unless its lease has been renewed since `job` was read."""
+        self.presence.announce()
         taken = await self._database.change(
             """UPDATE jobs SET driver = ?, lease_until = ?, known = 1
-               WHERE id = ? AND finished_at IS NULL AND lease_until < ?""",
-            (self._driver, self._now() + LEASE_S, job_id, self._now()),
+               WHERE id = ? AND finished_at IS NULL AND lease_until = ?""",
+            (self._driver, self._now() + LEASE_S, job.id, job.lease_until),
         )
-        return await self.get(job_id) if taken else None
+        return await self.get(job.id) if taken else None
+
+    async def revive(self, job_id: str, steps: Mapping[str, Any]) -> bool:
+        """Take back a job that another process ended as interrupted, wrongly thinking this one dead."""
+        async with self._database.transaction() as db:
+            revived = db.execute(
+                """UPDATE jobs SET state = 'running', finished_at = NULL, received = 0, driver = ?,
+                   lease_until = ? WHERE id = ? AND state = 'interrupted'""",
+                (self._driver, self._now() + LEASE_S, job_id),
+            ).rowcount
+            if revived:
+                self._replace_steps(db, job_id, steps)
+        return revived > 0
 
     async def abandoned(self) -> list[JobRecord]:
-        """The jobs that nobody drives, and that are overdue or have been asked to stop."""
+        """The jobs that nobody drives, and that are overdue, dated in the future or asked to stop."""
         if not self._database.path.exists():
             return []
         rows = await self._database.query(
-            """SELECT * FROM jobs WHERE finished_at IS NULL AND lease_until < ?
-               AND (created_at < ? OR cancel_requested)""",
-            (self._now(), self._now() - self._timeout_s),
+            """SELECT * FROM jobs WHERE finished_at IS NULL
+               AND (created_at NOT BETWEEN ? AND ? OR cancel_requested)""",
+            (self._now() - self._timeout_s, self._now() + LEASE_S),
         )
-        return [JobRecord(*row) for row in rows]
+        return [job for row in rows if self.has_lapsed(job := JobRecord(*row))]
 
-    async def heartbeat(self, progress: Mapping[str, str]) -> list[str]:
-        """Renew these jobs' leases and record their progress. Returns those that have been asked to stop."""
+    async def heartbeat(self, jobs: Sequence[JobRecord]) -> set[str]:
+        """Renew these jobs' leases and record their progress. Returns the ids of those asked to stop."""
         async with self._database.transaction() as db:
             until = self._now() + LEASE_S
             db.executemany(
-                "UPDATE jobs SET lease_until = ?, progress = ? WHERE id = ? AND driver = ?",
-                [(until, message, job_id, self._driver) for job_id, message in progress.items()],
+                "UPDATE jobs SET lease_until = ?, progress = ?, created_at = ? WHERE id = ? AND driver = ?",
+                [(until, job.progress, job.created_at, job.id, self._driver) for job in jobs],
             )
-            asked = db.execute(
-                "SELECT id FROM jobs WHERE finished_at IS NULL AND driver = ? AND cancel_requested",
-                (self._driver,),
-            )
-            return [row["id"] for row in asked if row["id"] in progress]
+            asked = db.execute("SELECT id FROM jobs WHERE finished_at IS NULL AND cancel_requested")
+            return {row["id"] for row in asked}
 
     async def release(self) -> None:
         """Give up every lease, so that the next process need not wait for them to lapse."""
@@ -164,21 +181,31 @@ class JobTable:
             (self._driver,),
         )
 
-    def _repeatable(self, fingerprint: str) -> tuple[str, tuple[str, float, float]]:
-        # By its start too: a job that is collected days late has only just finished, but its answer is old.
-        recent = self._now() - _REPEAT_WINDOW_S
+    def _repeatable(self, fingerprint: str) -> tuple[str, tuple[str, float]]:
         return (
-            """SELECT * FROM jobs WHERE fingerprint = ? AND created_at > ?
+            """SELECT * FROM jobs WHERE fingerprint = ?
                AND (state = 'running' AND NOT cancel_requested
                     OR state IN ('done', 'interrupted') AND NOT received AND finished_at > ?)
-               ORDER BY created_at DESC LIMIT 1""",
-            (fingerprint, recent - self._timeout_s, recent),
+               ORDER BY rowid DESC LIMIT 1""",
+            (fingerprint, self._now() - _REPEAT_WINDOW_S),
         )
+
+    def _twin(self, rows: list[sqlite3.Row]) -> JobRecord | None:
+        """The job, unless it began so long ago that its answer is old. A live process's job is never old."""
+        for job in (JobRecord(*row) for row in rows):
+            recent = job.created_at > self._now() - _REPEAT_WINDOW_S - self._timeout_s
+            if recent or (job.state == "running" and self.presence.is_alive(job.driver)):
+                return job
+        return None
 
     def _renew(self, db: sqlite3.Connection, job_id: str) -> None:
         sql = "UPDATE jobs SET lease_until = ? WHERE id = ? AND driver = ?"
         if not db.execute(sql, (self._now() + LEASE_S, job_id, self._driver)).rowcount:
             raise LeaseLost
+
+    def _replace_steps(self, db: sqlite3.Connection, job_id: str, steps: Mapping[str, Any]) -> None:
+        db.execute("DELETE FROM job_steps WHERE job_id = ?", (job_id,))
+        self._put_steps(db, job_id, steps)
 
     def _put_steps(self, db: sqlite3.Connection, job_id: str, steps: Mapping[str, Any]) -> None:
         db.executemany(

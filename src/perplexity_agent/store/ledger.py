@@ -1,20 +1,36 @@
-"""Every charge, with a running total per day, owner and tool so that checking the budget stays quick."""
+"""Every charge, with a running total per day, owner and tool so that checking the budget stays quick.
+
+A charge is reserved while its request is in flight. It is then settled at its true cost, or else its cost is
+unknown and it stays unsettled, at a typical amount.
+"""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from perplexity_agent.store.database import Database
 
-_TOTALS = "SELECT total(amount), total(amount * (owner = ?)) FROM daily_spend WHERE day = ?"
+_SPENT = """SELECT total(amount) FILTER (WHERE day = ?1),
+            total(amount) FILTER (WHERE day = ?1 AND owner = ?2), total(amount),
+            total(unsettled) FILTER (WHERE day = ?1)
+            FROM daily_spend WHERE day BETWEEN substr(?1, 1, 7) AND ?1"""
+_RESERVED = """SELECT total(amount), total(amount) FILTER (WHERE owner = ?2) FROM ledger
+               WHERE settled = 0 AND reserved_until > 0 AND day = ?1"""
+
+Prices = Mapping[str, tuple[float, float]]
+"""Each model's USD per million input and output tokens."""
 
 
 @dataclass(frozen=True)
 class Spent:
-    """One day's spend in USD, reservations included."""
+    """Spend in USD, reservations included. All but `this_month` are of one day."""
 
     by_all: float
     by_owner: float
+    this_month: float
+    unsettled: float
+    reserved_by_all: float
+    reserved_by_owner: float
 
 
 @dataclass(frozen=True)
@@ -28,63 +44,128 @@ class DailySpend:
     requests: int
 
 
+@dataclass(frozen=True)
+class Charge:
+    day: str
+    owner: str
+    tool: str
+    usd: float
+    typical_usd: float
+    """What is booked instead if the outcome never becomes known."""
+    reserved_until: float | None
+    """When to stop waiting for the outcome. None for a fixed price, which is settled from the start."""
+
+
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def reserve(
-        self, day: str, owner: str, tool: str, usd: float, admit: Callable[[Spent], None], *, settled: bool
-    ) -> int:
-        """Book an amount unless `admit` raises, in one transaction. Returns the charge's id."""
-        amount = _micros(usd)
+    async def reserve(self, charge: Charge, admit: Callable[[Spent], None]) -> int:
+        """Book a charge unless `admit` raises, in one transaction. Returns the charge's id."""
+        account, amount = (charge.day, charge.owner, charge.tool), _micros(charge.usd)
+        settled = charge.reserved_until is None
         async with self._database.transaction() as db:
-            admit(_spent(db.execute(_TOTALS, (owner, day)).fetchone()))
-            _add(db, (day, owner, tool), amount, 0 if settled else amount, 1)
-            row = (day, owner, tool, amount, settled)
-            sql = "INSERT INTO charges (day, owner, tool, amount, settled) VALUES (?, ?, ?, ?, ?)"
-            return db.execute(sql, row).lastrowid or 0
+            self._end_stale_reservations(db)
+            whose = (charge.day, charge.owner)
+            admit(_spent(db.execute(_SPENT, whose).fetchone(), db.execute(_RESERVED, whose).fetchone()))
+            _add(db, account, amount, 0 if settled else amount, 1)
+            added = db.execute(
+                """INSERT INTO ledger (day, owner, tool, amount, settled, typical, reserved_until)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)""",
+                (*account, amount, settled, _micros(charge.typical_usd), charge.reserved_until),
+            )
+        return added.lastrowid or 0
 
     async def settle(self, charge: int, usd: float | None) -> None:
         """Replace a charge's amount, or with None strike it out. Doing so twice changes nothing."""
-        amount = _micros(usd or 0)
         async with self._database.transaction() as db:
-            old = db.execute("SELECT * FROM charges WHERE id = ?", (charge,)).fetchone()
-            if old is None:
-                return
-            unsettled = 0 if old["settled"] else old["amount"]
-            account = (old["day"], old["owner"], old["tool"])
-            _add(db, account, amount - old["amount"], -unsettled, -(usd is None))
-            if usd is None:
-                db.execute("DELETE FROM charges WHERE id = ?", (charge,))
-            else:
-                db.execute("UPDATE charges SET amount = ?, settled = 1 WHERE id = ?", (amount, charge))
+            for old in db.execute("SELECT * FROM ledger WHERE id = ?", (charge,)).fetchall():
+                _rebook(db, old, _micros(usd or 0), settled=True)
+                if usd is None:
+                    _add(db, _account(old), 0, 0, -1)
+                    db.execute("DELETE FROM ledger WHERE id = ?", (charge,))
+
+    async def assume(self, charge: int, usd: float | None) -> None:
+        """End a reservation whose true cost is unknown, at `usd` or else at its typical amount."""
+        async with self._database.transaction() as db:
+            for old in db.execute("SELECT * FROM ledger WHERE id = ? AND NOT settled", (charge,)).fetchall():
+                _rebook(db, old, _typical(old) if usd is None else _micros(usd), settled=False)
+
+    async def release(self, since_day: str) -> float:
+        """Settle every charge of unknown cost at nothing. Returns the USD that this frees."""
+        async with self._database.transaction() as db:
+            self._end_stale_reservations(db)
+            unknown = db.execute(
+                "SELECT * FROM ledger WHERE settled = 0 AND reserved_until IS NULL AND day >= ?",
+                (since_day,),
+            ).fetchall()
+            for old in unknown:
+                _rebook(db, old, 0, settled=True)
+        return float(sum(old["amount"] for old in unknown) / 1e6)
 
     async def spent(self, day: str, owner: str) -> Spent:
-        return _spent((await self._database.query(_TOTALS, (owner, day)))[0])
+        [totals], [reserved] = [await self._database.query(sql, (day, owner)) for sql in (_SPENT, _RESERVED)]
+        return _spent(totals, reserved)
+
+    async def in_flight(self, since_day: str) -> float:
+        """The USD that requests under way have reserved."""
+        [[amount]] = await self._database.query(
+            "SELECT total(amount) FROM ledger WHERE settled = 0 AND reserved_until > ? AND day >= ?",
+            (self._database.clock.now(), since_day),
+        )
+        return float(amount / 1e6)
 
     async def since(self, day: str) -> list[DailySpend]:
         rows = await self._database.query(
-            "SELECT * FROM daily_spend WHERE day >= ? AND requests > 0 ORDER BY day, owner, tool", (day,)
+            """SELECT day, owner, tool, amount / 1e6, unsettled / 1e6, requests FROM daily_spend
+               WHERE day >= ? AND requests > 0 ORDER BY day, owner, tool""",
+            (day,),
         )
-        return [
-            DailySpend(
-                row["day"],
-                row["owner"],
-                row["tool"],
-                row["amount"] / 1e6,
-                row["unsettled"] / 1e6,
-                row["requests"],
-            )
-            for row in rows
-        ]
+        return [DailySpend(*row) for row in rows]
+
+    async def prices(self) -> tuple[Prices, float]:
+        """The prices that were listed last, and when that was."""
+        rows = await self._database.query("SELECT * FROM model_prices")
+        listed = {row["model"]: (row["input"], row["output"]) for row in rows}
+        return listed, rows[0]["fetched_at"] if rows else 0
+
+    async def keep_prices(self, prices: Prices) -> None:
+        now = self._database.clock.now()
+        async with self._database.transaction() as db:
+            db.execute("DELETE FROM model_prices")
+            rows = [(model, *price, now) for model, price in prices.items()]
+            db.executemany("REPLACE INTO model_prices VALUES (?, ?, ?, ?)", rows)
+
+    def _end_stale_reservations(self, db: sqlite3.Connection) -> None:
+        """A process that was killed leaves reservations that nobody else will end."""
+        sql = "SELECT * FROM ledger WHERE settled = 0 AND reserved_until <= ?"
+        for old in db.execute(sql, (self._database.clock.now(),)).fetchall():
+            _rebook(db, old, _typical(old), settled=False)
 
 
 def _micros(usd: float) -> int:
     return round(usd * 1e6)
 
 
-def _spent(totals: sqlite3.Row) -> Spent:
-    return Spent(totals[0] / 1e6, totals[1] / 1e6)
+def _spent(totals: sqlite3.Row, reserved: sqlite3.Row) -> Spent:
+    return Spent(*(amount / 1e6 for amount in (*totals, *reserved)))
+
+
+def _account(charge: sqlite3.Row) -> tuple[str, str, str]:
+    return charge["day"], charge["owner"], charge["tool"]
+
+
+def _typical(charge: sqlite3.Row) -> int:
+    return int(charge["typical"] or charge["amount"])  # A charge from store format 2 has no typical amount.
+
+
+def _rebook(db: sqlite3.Connection, old: sqlite3.Row, amount: int, *, settled: bool) -> None:
+    unsettled = (0 if settled else amount) - (0 if old["settled"] else old["amount"])
+    _add(db, _account(old), amount - old["amount"], unsettled, 0)
+    db.execute(
+        "UPDATE ledger SET amount = ?, settled = ?, reserved_until = NULL WHERE id = ?",
+        (amount, settled, old["id"]),
+    )
 
 
 def _add(

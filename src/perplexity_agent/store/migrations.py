@@ -72,7 +72,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
             failures INTEGER NOT NULL DEFAULT 0, lease_until REAL NOT NULL DEFAULT 0, baseline TEXT,
             UNIQUE (space_id, kind, target))""",
     ),
-    # 3: the history, with its full-text index.
+    # 3: the history with its full-text index, reservations that end, and the prices that Perplexity lists.
     (
         """CREATE TABLE history (
             id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, owner TEXT NOT NULL, created_at REAL NOT NULL,
@@ -84,5 +84,17 @@ MIGRATIONS: list[tuple[str, ...]] = [
             holder, heading, text, tokenize = 'porter unicode61 remove_diacritics 2')""",
         """CREATE TRIGGER history_deleted AFTER DELETE ON history
             BEGIN DELETE FROM history_words WHERE rowid = old.id; END""",
+        "ALTER TABLE charges RENAME TO ledger",
+        "ALTER TABLE ledger ADD COLUMN typical INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE ledger ADD COLUMN reserved_until REAL",
+        "CREATE INDEX unsettled_charges ON ledger (reserved_until) WHERE settled = 0",
+        """CREATE TABLE model_prices (
+            model TEXT PRIMARY KEY, input REAL NOT NULL, output REAL NOT NULL, fetched_at REAL NOT NULL)""",
+        # An older version that is still running can settle what it has sent, and is told why it cannot buy.
+        "CREATE VIEW charges AS SELECT id, day, owner, tool, amount, settled FROM ledger",
+        """CREATE TRIGGER old_version_settles INSTEAD OF UPDATE ON charges
+            BEGIN UPDATE ledger SET amount = new.amount, settled = new.settled WHERE id = old.id; END""",
+        """CREATE TRIGGER old_version_buys INSTEAD OF INSERT ON charges
+            BEGIN SELECT raise(ABORT, 'a newer perplexity-agent has upgraded it: restart this one'); END""",
     ),
 ]

@@ -74,6 +74,8 @@ def example(schema: Json, text: str) -> Any:
     if choices := schema.get("enum"):
         return choices[0]
     kind = string(schema, "type")
+    if kind == "object" and "properties" not in schema and schema.get("additionalProperties"):
+        return {"answer": text}
     if kind == "object":
         return {name: example(each, text) for name, each in schema.get("properties", {}).items()}
     if kind == "array":

@@ -16,7 +16,7 @@ from pydantic import SecretStr
 from perplexity_agent import __version__
 from perplexity_agent.cli import clients
 from perplexity_agent.cli.clients import CLIENTS, Config, Unusable
-from perplexity_agent.cli.clients.entries import arguments_of, key_problem
+from perplexity_agent.cli.clients.entries import arguments_of, command_of, key_problem
 from perplexity_agent.cli.connection import connect
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.screen import at_home, masked
@@ -71,7 +71,8 @@ def versions() -> str:
 
 def _settings(loaded: Loaded) -> Iterator[Finding]:
     for name, origin in loaded.origins.items():
-        value = _shown(getattr(loaded.settings, name))
+        # A proxy's address may hold a password. The network check names its host.
+        value = "set" if name == "proxy" else _shown(getattr(loaded.settings, name))
         yield Finding("Settings", "ok", at_home(f"{PREFIX}{name.upper()}={value}, from {origin}"))
     if not loaded.origins:
         yield Finding("Settings", "ok", "All are at their defaults.")
@@ -105,7 +106,7 @@ def _key(service: Service, loaded: Loaded) -> Finding:
 def _network(service: Service) -> Finding:
     url = service.settings.base_url
     try:
-        proxy = None if service.simulated else net.proxy_for(url)
+        proxy = None if service.simulated else net.proxy_for(url, net.proxies(service.settings))
         net.tls_context()
     except SettingsError as error:
         return Finding.of("Network", error)
@@ -137,33 +138,42 @@ async def _store(service: Service) -> list[Finding]:
         async with service.database.transaction() as db:
             # Only a write shows that a file is read-only.
             db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]}")
-        spent = (await service.budget.today(USER)).by_all
+        spent = await service.budget.today(USER)
     except Error as error:
         return [Finding.of("Store", error)]
     place = at_home(service.database.path)
-    return [Finding("Store", "ok", place), _budget(spent, service.settings.daily_budget_usd)]
+    found = [Finding("Store", "ok", place), _budget(spent.by_all, service.budget.daily_usd, "today", "daily")]
+    if service.budget.monthly_usd is not None:
+        found.append(_budget(spent.this_month, service.budget.monthly_usd, "this month", "monthly"))
+    return found
 
 
-def _budget(spent: float, allowed: float | None) -> Finding:
+def _budget(spent: float, allowed: float | None, period: str, kind: str) -> Finding:
     if allowed is None:
-        return Finding("Budget", "note", f"{dollars(spent)} is spent today, and there is no daily limit.")
-    text = f"{dollars(spent)} of {dollars(allowed)} is spent today."
+        return Finding("Budget", "note", f"{dollars(spent)} is spent {period}, and there is no {kind} limit.")
+    text = f"{dollars(spent)} of {dollars(allowed)} is spent {period}."
     if spent < allowed:
         return Finding("Budget", "ok", text)
-    return Finding("Budget", "failure", text, f"Wait until 00:00 UTC, or raise {PREFIX}DAILY_BUDGET_USD.")
+    turn = "00:00 UTC" if kind == "daily" else "next month"
+    return Finding(
+        "Budget", "failure", text, f"Wait until {turn}, or raise {PREFIX}{kind.upper()}_BUDGET_USD."
+    )
 
 
 async def _handshake(options: Options, *, simulated: bool) -> Finding:
     """A server with no key would only say so again, so then the simulator stands in."""
     started = time.monotonic()
     try:
-        async with connect([*options.as_arguments(), *["--demo"] * simulated], os.environ) as client:
+        arguments = [*options.as_arguments(), *(["--demo"] if simulated else [])]
+        async with connect(arguments, os.environ) as client:
             tools, seconds = (await client.list_tools()).tools, time.monotonic() - started
+            # The list is given while the server loads, so only a call shows that it has started.
+            await client.call_tool("retrieve", {"key": "none"})
     except Error as error:
         return Finding(
             "Server", "failure", error.message, "Run `perplexity-agent` alone to see all that it says."
         )
-    how = " with --demo" * simulated
+    how = " with --demo" if simulated else ""
     return Finding(
         "Server",
         "ok",
@@ -183,7 +193,7 @@ def _clients() -> Iterator[Finding]:
 
 
 def _registration(name: str, path: Path, entry: Json) -> Finding:
-    title, command = CLIENTS[name].title, str(entry.get("command"))
+    title, command = CLIENTS[name].title, command_of(entry)[0]
     again = f"Run `perplexity-agent install {name}`."
     if not shutil.which(command):
         return Finding("Clients", "failure", f"{title} starts {at_home(command)}, which is not there.", again)

@@ -47,7 +47,7 @@ class Report:
                 "### perplexity-agent doctor --live\n",
                 f"- {versions()}",
                 f"- Run on {datetime.now(UTC):%Y-%m-%d} against {self.target}",
-                f"- Booked: {dollars(self.cost_usd)}, which counts a cancelled run at its estimate\n",
+                f"- Booked: {dollars(self.cost_usd)}, which may include an estimate for the cancelled run\n",
                 "| Check | Result | Time | What was seen |",
                 "|---|---|---|---|",
                 *rows,
@@ -98,6 +98,16 @@ async def _search(client: AsyncClient) -> str:
     return f"{counted(len(hits), 'result')}, with snippets"
 
 
+async def _several_queries(client: AsyncClient) -> str:
+    queries = [_TOPIC, "How does a tidal power station work?"]
+    hits = (await _call(client, "perplexity_search", queries=queries, max_results=6))["results"]
+    _expect(0 < len(hits) <= 6, f"{len(hits)} results, where 1 to 6 were asked for in all")
+    for subject in ("pump", "tid"):
+        found = any(subject in f"{hit['title']} {hit['snippet']}".lower() for hit in hits)
+        _expect(found, "one of the two queries has no result")
+    return f"{counted(len(hits), 'result')} in one list, for both queries"
+
+
 async def _answer(client: AsyncClient) -> str:
     result = await _call(client, "sonar_ask", question=_TOPIC)
     text = result["choices"][0]["message"]["content"]
@@ -117,13 +127,34 @@ async def _stream(client: AsyncClient) -> str:
 
 async def _structured(client: AsyncClient) -> str:
     form = {"type": "json_schema", "json_schema": {"name": "reply", "schema": closed_object(answer=STRING)}}
-    result = await _call(client, "responses_create", input=_TOPIC, response_format=form)
+    _expect(string(await _json(client, _TOPIC, form), "answer"), "the reply does not follow the schema")
+    return "the reply follows the schema"
+
+
+async def _json_object(client: AsyncClient) -> str:
+    reply = await _json(client, f"{_TOPIC} Answer as a JSON object.", {"type": "json_object"})
+    _expect(isinstance(reply, dict) and reply, "the reply is not an object with members")
+    return "an open schema gives an object"
+
+
+async def _json(client: AsyncClient, prompt: str, form: Json) -> Any:
+    result = await _call(client, "responses_create", input=prompt, response_format=form)
     try:
-        reply = json.loads(result["output_text"])
+        return json.loads(result["output_text"])
     except ValueError:
         raise Error("the reply is not JSON") from None
-    _expect(string(reply, "answer"), "the reply does not follow the schema")
-    return "the reply follows the schema"
+
+
+async def _decision(client: AsyncClient) -> str:
+    source = "The harbour bridge opened to traffic in 1932."
+    said = ["The harbour bridge opened in 1932.", "Penguins are fond of the harbour bridge."]
+    claims = [{"claim": claim, "source_text": source} for claim in said]
+    result = await _call(client, "verify_claims", claims=claims, checker="model")
+    for warning in result.get("warnings", ()):
+        _expect("budget" in warning, warning)
+    true, false = (verdict["support"] for verdict in result["results"])
+    _expect(true == "likely" != false, f"a supported claim is {true}, and one that is not stated is {false}")
+    return f"{client.service.settings.judge_model} told a supported claim from one that is not stated"
 
 
 async def _background(client: AsyncClient) -> str:
@@ -163,10 +194,13 @@ async def _synthesis(client: AsyncClient) -> str:
 
 PROBES: dict[str, Callable[[AsyncClient], Awaitable[str]]] = {
     "search": _search,
+    "several queries": _several_queries,
     "answer": _answer,
     "stream": _stream,
     "structured output": _structured,
+    "json_object": _json_object,
     "background run": _background,
     "cancel": _cancel,
     "synthesis model": _synthesis,
+    "decision model": _decision,
 }

@@ -33,9 +33,13 @@ class Spend(Result):
     today: str
     today_usd: float
     budget_usd: float | None
+    month_usd: float
+    monthly_budget_usd: float | None
     total_usd: float
     unsettled_usd: float
     """The part that is still an estimate: in flight, or with an unknown outcome."""
+    unknown_usd: float
+    """The part of that with an unknown outcome, which is booked at a typical cost."""
     by_day: dict[str, Total]
     by_tool: dict[str, Total]
     by_owner: dict[str, Total]

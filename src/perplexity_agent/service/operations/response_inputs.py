@@ -4,15 +4,16 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from perplexity_agent.core.text.jsontext import Json, dumps, present, string
+from perplexity_agent.core.text.jsontext import Json, dumps, member, present, string
 from perplexity_agent.service.arguments import Arguments, decoded
 from perplexity_agent.service.fields import COMMAS, NOT_BLANK, Country, DatedFilters, Text
 from perplexity_agent.service.functions import MAX_BYTES, check_name
 
 _MAX_TEXT_CHARS = 1_000_000
 _MAX_ATTACHMENT_BYTES = 5 * 1024 * 1024
+_LongText = Annotated[str, Field(max_length=_MAX_TEXT_CHARS)]
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\s-]+")
 
 
@@ -90,8 +91,16 @@ _PART_KINDS: dict[str, type[Piece]] = {
 _Part = Annotated[Json, BeforeValidator(lambda value: _one_of(_PART_KINDS, value))]
 
 
+def _text_or_parts(output: Any) -> str | list[Json]:
+    """Content parts stay parts, so that the model sees an image. Any other output is sent as text."""
+    kinds = {name: _PART_KINDS[name] for name in ("input_text", "input_image")}
+    if isinstance(output, list) and any(string(part, "type") in _PART_KINDS for part in output):
+        return [_one_of(kinds, part) for part in output]
+    return _output(output)
+
+
 class _Echoed(Piece):
-    """Callers replay output items as they got them, so these two are accepted, and dropped."""
+    """Callers replay output items as they got them, so `id` and `status` are accepted, but not sent."""
 
     id: str | None = Field(default=None, exclude=True)
     status: str | None = Field(default=None, exclude=True)
@@ -111,45 +120,107 @@ class _FunctionCall(_Echoed):
     call_id: Text
     name: Annotated[str, AfterValidator(check_name)]
     arguments: Annotated[str, BeforeValidator(_output)]
-    thought_signature: str | None = Field(default=None, max_length=_MAX_TEXT_CHARS)
+    thought_signature: _LongText | None = None
 
 
 class _FunctionOutput(_Echoed):
     call_id: Text
-    output: Annotated[str, BeforeValidator(_output)]
+    output: Annotated[Any, PlainValidator(_text_or_parts)]
     name: Text | None = None
-    thought_signature: str | None = Field(default=None, max_length=_MAX_TEXT_CHARS)
+    thought_signature: _LongText | None = None
+
+
+class _ReasoningText(Arguments):
+    type: Literal["summary_text", "reasoning_text"]
+    text: _LongText
+
+
+class _Reasoning(Piece):
+    id: Text | None = None
+    status: str | None = Field(default=None, exclude=True)
+    summary: list[_ReasoningText] = []
+    content: list[_ReasoningText] | None = None
+    encrypted_content: _LongText | None = None
+
+
+class _McpRequest(_Echoed):
+    id: Text = Field(exclude=False)
+    server_label: Text
+    name: Text
+    arguments: Annotated[str, BeforeValidator(_output)]
+    connector_id: Text | None = None
+
+
+class _McpApprovalRequest(_McpRequest):
+    thought_signature: _LongText | None = None
+
+
+class _McpCall(_McpRequest):
+    keeps_blank = ("output",)
+
+    approval_request_id: Text | None = None
+    output: _LongText | None = None
+    error: _LongText | None = None
+
+
+class _McpApprovalResponse(Piece):
+    id: Text | None = None
+    approval_request_id: Text
+    approve: bool
+    reason: Text | None = None
+
+
+class _McpListTools(Piece):
+    id: Text | None = None
+    server_label: Text | None = None
+    connector_id: str | None = Field(
+        default=None, exclude=True
+    )  # The output item has it; the input does not.
+    tools: list[Json] | None = None
+    error: _LongText | None = None
+
+
+_ITEM_KINDS: dict[str, type[Piece]] = {
+    "message": _Message,
+    "function_call": _FunctionCall,
+    "function_call_output": _FunctionOutput,
+    "reasoning": _Reasoning,
+    "mcp_list_tools": _McpListTools,
+    "mcp_approval_request": _McpApprovalRequest,
+    "mcp_approval_response": _McpApprovalResponse,
+    "mcp_call": _McpCall,
+}
+_OUTPUT_ONLY = re.compile(r"\w+_results|sandbox_\w+|skill_loaded|share_file|tool_search_output")
 
 
 def _item(value: Any) -> Json:
     value = decoded(value)
-    content = value.get("content") if isinstance(value, dict) else None
-    if (
-        isinstance(content, list)
-        and content
-        and all(string(part, "type") == "output_text" for part in content)
-    ):
+    if _OUTPUT_ONLY.fullmatch(kind := string(value, "type")):
+        raise ValueError(
+            f"Perplexity takes no {kind[:64]} item as input; leave it out, or use previous_response_id"
+        )
+    parts = member(value, "content") if kind.lower() in ("", "message") else None
+    if not isinstance(parts, list):
+        return _one_of(_ITEM_KINDS, value, "message")
+    if parts and all(string(part, "type") == "output_text" for part in parts):
         # An earlier answer, replayed as it came.
-        value = {"role": value.get("role"), "content": "".join(string(part, "text") for part in content)}
-    message = (
-        _PartsMessage if isinstance(value, dict) and isinstance(value.get("content"), list) else _Message
-    )
-    kinds: dict[str, type[Piece]] = {
-        "message": message,
-        "function_call": _FunctionCall,
-        "function_call_output": _FunctionOutput,
-    }
-    return _one_of(kinds, value, "message")
+        return _item({"role": value.get("role"), "content": "".join(string(part, "text") for part in parts)})
+    return _one_of({"message": _PartsMessage}, value, "message")
 
 
 def as_items(text: str) -> list[Any] | None:
-    """The items that a string spells, if it is an array of recognisable ones. Other text is a question."""
+    """The array that a string spells, if any of it belongs to the Agent API. Other text is a question.
+
+    So an array with a faulty item is refused, and not paid for as a question.
+    """
+
+    def belongs(item: Any) -> bool:
+        kind = string(item, "type").lower()
+        is_message = bool(string(item, "role")) and "content" in item
+        return is_message or kind in _ITEM_KINDS or kind in _PART_KINDS or bool(_OUTPUT_ONLY.fullmatch(kind))
+
     items = decoded(text)
-    kinds = ("message", "function_call", "function_call_output")
-    recognised = isinstance(items, list) and all(
-        string(item, "type") in kinds or (string(item, "role") and "content" in item) for item in items
-    )
-    return items if items and recognised else None
+    return items if isinstance(items, list) and any(map(belongs, items)) else None
 
 
 Item = Annotated[Json, BeforeValidator(_item)]
@@ -196,6 +267,16 @@ class _ImageSearch(Piece):
     filters: _ImageFilters | None = None
 
 
+class _ApprovalFilter(Arguments):
+    tool_names: list[Text] | None = Field(default=None, max_length=256)
+    read_only: bool | None = None
+
+
+class _ApprovalFilters(Arguments):
+    always: _ApprovalFilter | None = None
+    never: _ApprovalFilter | None = None
+
+
 class _Mcp(Piece):
     server_label: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")
     server_url: Annotated[str, AfterValidator(_https)]
@@ -203,7 +284,7 @@ class _Mcp(Piece):
     headers: dict[Text, Text] | None = Field(default=None, max_length=32)
     allowed_tools: list[Text] | None = Field(default=None, max_length=256)
     defer_loading: bool | None = None
-    require_approval: Literal["always", "never"] | None = None
+    require_approval: Literal["always", "never"] | _ApprovalFilters | None = None
 
 
 class _Function(Piece):

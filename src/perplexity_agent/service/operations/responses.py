@@ -1,6 +1,6 @@
 """`responses_create`, `responses_retrieve`, `registered_function_call` and `finance_search`."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -28,6 +28,7 @@ from perplexity_agent.service.fields import (
 from perplexity_agent.service.functions import Functions
 from perplexity_agent.service.operation import WEB_TEXT, Operation
 from perplexity_agent.service.operations.response_inputs import TOOL_KINDS, AgentTool, Item, as_items
+from perplexity_agent.service.operations.search import Language
 from perplexity_agent.store.responses import Responses
 
 _LAZY: Any = {"defer_build": True}
@@ -35,7 +36,8 @@ _TEXT: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(max_length=1_000_000)
 _ITEMS: TypeAdapter[list[Json]] = TypeAdapter(
     Annotated[list[Item], Field(min_length=1, max_length=500)], config=_LAZY
 )
-_AS_STRING = WithJsonSchema({"type": "string"})
+_AS_STRING, _AS_OBJECT = WithJsonSchema({"type": "string"}), WithJsonSchema({"type": "object"})
+_Label = Annotated[str, Field(max_length=4096)]
 
 
 def _input(value: Any) -> str | list[Json]:
@@ -68,16 +70,19 @@ Hints = Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=5
 
 
 class ResponsesCreate(Request):
+    keeps_blank = ("instructions",)
+
     input: Annotated[Any, PlainValidator(_input), _AS_STRING] = Field(
         kw_only=False,
-        description='Text, or a JSON array of items: [{"role":"user","content":['
+        description="Always a string: text, or the JSON text of an array of items, as in "
+        '[{"role":"user","content":['
         '{"type":"input_text","text":"…"},{"type":"input_image","image_url":"https://… or data:…"},'
         '{"type":"input_file","file_url":"https://…"}]}]. To answer a function_call, resend the history, '
         'the call and {"type":"function_call_output","call_id":"…","output":"…"}.',
     )
     model: Model | None = Field(default=None, description="provider/model. It searches only if given tools.")
     models: Annotated[list[Model], Field(max_length=5), COMMAS] = Field(
-        default=[], description="A fallback chain."
+        default=[], description="A fallback chain; wins over model."
     )
     effort: Effort | None = Field(
         default=None, description="fast (used if no model is named), low, medium, high or xhigh."
@@ -102,6 +107,13 @@ class ResponsesCreate(Request):
     max_output_tokens: OutputTokens | None = None
     max_steps: int | None = Field(default=None, ge=1, le=500)
     temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_tool_calls: int | None = Field(default=None, ge=0)
+    parallel_tool_calls: bool | None = None
+    service_tier: Literal["auto", "default", "flex", "priority", "fast"] | None = None
+    language_preference: Language | None = None
+    prompt_cache_key: Text | None = None
+    metadata: Annotated[dict[Text, _Label], Field(max_length=16), _AS_OBJECT] | None = None
     store: bool = Field(default=True, description="Keep it for responses_retrieve.")
     previous_response_id: Handle | None = None
     stream: bool = Field(default=False, description="Also return the stream's events.")
@@ -125,8 +137,6 @@ class ResponsesCreate(Request):
     def _holds_together(self) -> Self:
         if self.effort and self.preset and self.effort != self.preset:
             raise ValueError("effort and preset are the same thing and disagree; give only effort")
-        if self.model and self.models:
-            raise ValueError("give model or models, not both")
         if self.background and not self.store:
             raise ValueError("a background run with store: false could never be collected; drop one of them")
         names = [tool["name"] for tool in self.tools if tool["type"] == "function"]
@@ -151,6 +161,13 @@ class ResponsesCreate(Request):
             max_output_tokens=self.max_output_tokens,
             max_steps=self.max_steps,
             temperature=self.temperature,
+            top_p=self.top_p,
+            max_tool_calls=self.max_tool_calls,
+            parallel_tool_calls=self.parallel_tool_calls,
+            service_tier=self.service_tier,
+            language_preference=self.language_preference,
+            prompt_cache_key=self.prompt_cache_key,
+            metadata=self.metadata,
             store=self.store,
             previous_response_id=self.previous_response_id,
             background=self.background,

@@ -1,15 +1,19 @@
 """`perplexity_search` and `people_search`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
+from perplexity_agent.core.results import Source
 from perplexity_agent.core.results.answers import SearchResults
+from perplexity_agent.core.text import passages
+from perplexity_agent.core.text.jsontext import string
+from perplexity_agent.core.threads import sized
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.perplexity import prices
-from perplexity_agent.perplexity.requests import SearchRequest
-from perplexity_agent.service.arguments import Request
-from perplexity_agent.service.fields import COMMAS, Country, DatedFilters, Query, two_letters
+from perplexity_agent.perplexity.requests import MAX_QUERIES, SearchRequest
+from perplexity_agent.service.arguments import Request, is_nothing
+from perplexity_agent.service.fields import COMMAS, ONE_OR_MANY, Country, DatedFilters, Query, two_letters
 from perplexity_agent.service.operation import WEB_TEXT, Operation
 
 SEARCH_USD = prices.of_search(SearchRequest(""))
@@ -23,16 +27,50 @@ class PlainSearch(Request):
 
 
 class WebSearch(DatedFilters, PlainSearch):
+    query: Query | None = Field(default=None, kw_only=False)  # type: ignore[assignment]
+    queries: Annotated[list[Query], ONE_OR_MANY] = Field(
+        default=[], description="Instead of query: up to 5 for one fee. They share max_results."
+    )
+    max_chars: int | None = Field(
+        default=None,
+        ge=200,
+        description="Cut the snippets to this total, keeping the best-matching passages.",
+    )
     country: Country | None = Field(default=None, description="Two-letter code, such as US.")
     search_language_filter: Annotated[list[Language], Field(max_length=20), COMMAS] = Field(
         default=[], description="Two-letter codes, such as en."
     )
     search_type: Literal["web", "fast"] = "web"
 
+    @property
+    def all_queries(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, [self.query, *self.queries])))
+
+    @property
+    def subject(self) -> str:
+        return "; ".join(self.all_queries)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_a_word(cls, given: Any) -> Any:
+        """An optional argument that says "null" counts as left out, but alone that is what to search for."""
+        if string(given, "query").strip().lower() == "null" and is_nothing(given.get("queries")):
+            return {**given, "queries": [given["query"]]}
+        return given
+
+    @model_validator(mode="after")
+    def _has_queries(self) -> Self:
+        if not self.all_queries:
+            raise ValueError("query is required, or queries")
+        if len(self.all_queries) > MAX_QUERIES:
+            raise ValueError(f"a search takes at most {MAX_QUERIES} queries; make a second call for the rest")
+        return self
+
 
 async def _web(given: WebSearch, buyer: Buyer) -> SearchResults:
+    queries, max_chars = given.all_queries, given.max_chars
     request = SearchRequest(
-        given.query,
+        queries if len(queries) > 1 else queries[0],
         given.max_results,
         given.max_tokens_per_page,
         given.search_type,
@@ -40,7 +78,22 @@ async def _web(given: WebSearch, buyer: Buyer) -> SearchResults:
         given.country,
         tuple(given.search_language_filter),
     )
-    return await _buy(request, buyer)
+    found = await _buy(request, buyer)
+    size = sum(len(source.snippet) for source in found.results)
+    if max_chars is None or size <= max_chars:
+        return found
+    return found.replace(results=await sized(size, lambda: _cut(found.results, " ".join(queries), max_chars)))
+
+
+def _cut(sources: list[Source], query: str, max_chars: int) -> list[Source]:
+    """The sources, with equal shares of `max_chars`. What a short snippet leaves goes to the longer ones."""
+    cut, room = list(sources), max_chars
+    for done, index in enumerate(sorted(range(len(cut)), key=lambda index: len(cut[index].snippet))):
+        text, share = cut[index].snippet, room // (len(cut) - done)
+        if len(text) > share:
+            text = passages.select(text, query, share) or passages.best_passage(text, query, share)
+        cut[index], room = cut[index].replace(snippet=text), room - len(text)
+    return cut
 
 
 async def _people(given: PlainSearch, buyer: Buyer) -> SearchResults:
