@@ -125,7 +125,8 @@ def test_live_reports_each_assumption_and_nothing_private(doctor, perplexity, ho
 def test_live_finds_broken_assumptions_and_goes_on(doctor, perplexity):
     perplexity.script("search", Script(status=400, body={"error": {"message": f"a | b {perplexity.key}"}}))
     perplexity.script("create", Script(text="Uncited."), Script(), Script(text="Not JSON."))
-    report = doctor("--live", "--yes", synthesis_model="openai/retired", status=1).stdout
+    retired = {"synthesis_model": "openai/retired", "judge_model": "pplx-retired"}
+    report = doctor("--live", "--yes", **retired, status=1).stdout
     rows = [[cell.strip() for cell in line.split("|")] for line in report.splitlines() if line[:2] == "| "]
     assert {len(row) for row in rows} == {6} and perplexity.key not in report
     assert [row[1] for row in rows if row[2] == "FAILED"] == [
@@ -133,6 +134,7 @@ def test_live_finds_broken_assumptions_and_goes_on(doctor, perplexity):
         "answer",
         "structured output",
         "synthesis model",
+        "decision model",
     ]
 
 
