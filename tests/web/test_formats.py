@@ -130,7 +130,7 @@ def test_pdf_that_is_scanned_encrypted_or_slow():
     assert "scanned" in page(make_pdf(""), media.PDF).warnings[0]
     lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -1/O<{'ab' * 32}>/U<{'cd' * 32}>>>/ID[<00><00>]"
     assert "encrypted" in page(make_pdf("Secret", trailer=lock), media.PDF).warnings[0]
-    assert pdf.read(make_pdf("One", "Two"), seconds=-1).warnings == [
+    assert pdf.read(make_pdf("One", "Two"), "", seconds=-1).warnings == [
         "Only the first 1 of 2 pages could be read in time."
     ]
 

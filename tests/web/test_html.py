@@ -51,7 +51,7 @@ def page(source, url=URL):
     ids=lambda value: value[:20],
 )
 def test_markdown(source, expected):
-    assert html.convert(source, URL) == expected
+    assert html.convert(source, URL).text == expected
 
 
 def test_title_and_base():

@@ -18,6 +18,7 @@ _TEXT = re.compile(
 _HTML_START = re.compile(
     rb"(?:<\?xml[^>]{0,200}>\s*)?<(?:!doctype html|!--|(?:html|head|body|meta|title|div|p|h1)[\s>])"
 )
+_OFFICE_ZIP = re.compile(rb"PK\x03\x04.{26}(?:word/|\[Content_Types]|_rels/|docProps/|customXml/)", re.DOTALL)
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
 _ARCHIVES_AND_IMAGES = (b"PK\x03\x04", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\x7fELF")
 
@@ -29,9 +30,11 @@ def identify(label: str, head: bytes) -> str:
     if start.startswith(b"%PDF-"):
         return PDF
     looks_like_html = bool(_HTML_START.match(start.lower()))
-    if declared == PDF:
+    if declared in (PDF, WORD):
         # A login page often stands in for the file.
-        return HTML[0] if looks_like_html else PDF
+        return HTML[0] if looks_like_html else declared
+    if _OFFICE_ZIP.match(head) and "officedocument" not in declared:
+        return WORD
     if declared not in _UNLABELLED and not _TEXT.fullmatch(declared):
         raise _unreadable(shorten(clean(declared), 80))
     # UTF-16 is full of zeros, so it would pass for binary data.
@@ -50,6 +53,6 @@ def _is_binary(head: bytes) -> bool:
 
 def _unreadable(what: str) -> Unsupported:
     return Unsupported(
-        f"The URL gives {what}, which cannot be read. "
-        "Give an HTML, text, Markdown, JSON, XML, feed or PDF URL."
+        f"The content is {what}, which cannot be read. "
+        "Give HTML, text, Markdown, JSON, XML, a feed, a PDF or a Word file (.docx)."
     )

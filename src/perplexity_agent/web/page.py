@@ -28,14 +28,21 @@ class Link:
     url: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Document:
-    """What the reader of one format returns. `unseen` is further text to scan for injections."""
+    """What the reader of one format returns, to be cleaned and made a `Page`."""
 
     text: str
     title: str = ""
     unseen: str = ""
+    """Further text to scan for injections."""
     warnings: list[str] = field(default_factory=list)
+    published: str = ""
+    author: str = ""
+    links: list[Link] = field(default_factory=list)
+    anchors: dict[str, int] = field(default_factory=dict)
+    frames: list[str] = field(default_factory=list)
+    unreadable: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import re
 
 from selectolax.lexbor import LexborNode
 
-from perplexity_agent.web.extraction.markdown import BLOCKS
-from perplexity_agent.web.extraction.outline import HEADINGS, VERBATIM, Box, vocabulary
+from perplexity_agent.web.extraction.markdown import BLOCKS, HEADINGS
+from perplexity_agent.web.extraction.notation import labels_an_icon
+from perplexity_agent.web.extraction.outline import VERBATIM, Box, plain_chars, vocabulary
 
 _FRAME = (
     "nav, footer, select, textarea, [role=navigation], [role=contentinfo], [role=search], [role=menu], "
-    "[role=menubar], [role=toolbar], [role=tooltip], .katex-html"
+    "[role=menubar], [role=toolbar], [role=tooltip]"
 )
 _OVERLAYS = (
     "[role$=dialog], div[id*=consent i], div[class*=consent i], div[id*=gdpr i], div[class*=gdpr i], "
@@ -35,10 +36,10 @@ _NEVER_EXTRAS = (*HEADINGS, *VERBATIM, "tr", "td", "th", "dt", "dd")
 
 def remove_frame(body: LexborNode) -> None:
     """Remove what is surely not content, before it can be taken for an article."""
-    plain = _plain_chars(body)
+    plain = plain_chars(body)
     for node in body.css(_FRAME):
         # A missing end tag can put a whole page inside one of these.
-        if len(node.text(strip=True)) <= plain / 2 or _plain_chars(node) <= plain / 2:
+        if len(node.text(strip=True)) <= plain / 2 or plain_chars(node) <= plain / 2:
             node.decompose(recursive=False)
     for node in body.css(_OVERLAYS):
         text = node.text(separator=" ").lower()
@@ -58,23 +59,19 @@ def remove_extras(page: Box) -> None:
             box.remove()
 
 
-def _plain_chars(node: LexborNode) -> int:
-    return len(node.text(strip=True)) - sum(len(link.text(strip=True)) for link in node.css("a"))
-
-
 def _is_extra(box: Box) -> bool:
     assert box.parent
     if box.tag in _NEVER_EXTRAS:
         return False
+    if box.is_named(_FOR_SCREEN_READERS):
+        return not labels_an_icon(box.node)
     if box.tag not in BLOCKS and box.parent.tag in ("p", "td", "th", "dd", *HEADINGS):
-        return box.is_named(_FOR_SCREEN_READERS)
+        return False
     if box.tag in ("button", "label"):
         is_title = box.role == "tab" or box.is_named(_TITLES_A_PANEL) or box.parent.is_named(_TITLES_A_PANEL)
         return not is_title and box.chars <= 30
     if box.tag == "aside":
         return box.role != "note" and not box.is_named(_IN_THE_FLOW)
-    return (
-        box.role in ("banner", "complementary", "dialog", "alertdialog")
-        or box.is_named(_FOR_SCREEN_READERS)
-        or (box.is_named(_EXTRAS) and box.structured <= box.chars / 2)
+    return box.role in ("banner", "complementary", "dialog", "alertdialog") or (
+        box.is_named(_EXTRAS) and box.structured <= box.chars / 2
     )

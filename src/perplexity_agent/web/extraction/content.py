@@ -14,7 +14,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from perplexity_agent.web.extraction import chrome
 from perplexity_agent.web.extraction.hidden import is_panel
-from perplexity_agent.web.extraction.outline import HEADINGS, VERBATIM, Box, outline, vocabulary
+from perplexity_agent.web.extraction.markdown import HEADINGS
+from perplexity_agent.web.extraction.outline import VERBATIM, Box, outline, vocabulary
 
 # Beyond this trafilatura's time outgrows the page, and the furniture is a tiny share of the text anyway.
 _MAX_VOTE_CHARS = 1_000_000

@@ -4,7 +4,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from perplexity_agent.web.extraction import styles
+from perplexity_agent.web.extraction.notation import labels_an_icon
+from perplexity_agent.web.extraction.outline import plain_chars
 from perplexity_agent.web.extraction.styles import Style
 
 _LENGTH = re.compile(r"(-?(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12}))([a-z%]{0,4})")
@@ -20,9 +21,8 @@ _PANEL = re.compile(
 _CONTROLS = ("aria-controls", "data-target", "data-bs-target")
 
 
-def remove_hidden(tree: LexborHTMLParser) -> int:
-    """Remove the invisible elements, and return how many characters of text they held."""
-    computed = styles.computed(tree)
+def remove_hidden(tree: LexborHTMLParser, computed: list[tuple[LexborNode, Style]]) -> int:
+    """Remove the invisible elements, and return how many characters they held outside links."""
     opened = _opened_by_controls(tree)
     resized = _ancestors(
         [node for node, style in computed if "font-size" in style and not _has_tiny_font(style)]
@@ -31,7 +31,8 @@ def remove_hidden(tree: LexborHTMLParser) -> int:
     doomed = []
     for node, style in computed:
         if _is_invisible(style):
-            invisible.append(node)
+            if style.get("display") == "none" or not labels_an_icon(node):
+                invisible.append(node)
         elif _has_tiny_font(style):
             # Layouts zero the font to close the gaps between children, which then set their own.
             own_text = [child for child in node.iter(include_text=True) if child.is_text_node]
@@ -41,12 +42,12 @@ def remove_hidden(tree: LexborHTMLParser) -> int:
     for node in closed:
         # Open it, or the search for the main content would pass it over.
         node.attrs["style"] = node.attrs["aria-hidden"] = ""
-    before = len(tree.text(strip=True)) if doomed else 0
+    before = plain_chars(tree.body) if doomed else 0
     for node in doomed:
         # A page that hides all of itself is waiting for a script to show it.
         if node.tag not in ("html", "body"):
             node.decompose(recursive=False)
-    return before - len(tree.text(strip=True)) if doomed else 0
+    return before - plain_chars(tree.body) if doomed else 0
 
 
 def _opened_by_controls(tree: LexborHTMLParser) -> set[str]:

@@ -2,19 +2,26 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
-from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from perplexity_agent.core.errors import TooLarge
-from perplexity_agent.web.extraction import markdown
+from perplexity_agent.web.extraction import data, markdown, notation, styles
 from perplexity_agent.web.extraction.content import main_content
 from perplexity_agent.web.extraction.hidden import remove_hidden
-from perplexity_agent.web.page import Document, Redirect
+from perplexity_agent.web.extraction.outline import plain_chars
+from perplexity_agent.web.page import Document, Link, Redirect
 
 _NEXT_TO_NOTHING = 200
-_NEVER_TEXT = "script, template, svg, canvas, iframe, object, video, audio, noembed, noframes, datalist, rp"
+_LITTLE = 1000
+_NEVER_TEXT = "script, template, noembed, noframes, datalist, rp"
+_FRAMES = "frame[src], iframe[src], object[data], embed[src]"
+_MOUNTS = "main, [role=main], #root, #app, #__next, #__nuxt, #content, app-root, [aria-busy=true]"
+_PLACEHOLDER = re.compile(
+    r"(?:enable|requires?|needs?|turn on) javascript|javascript is (?:required|disabled)"
+    r"|^\W*loading\b.{0,30}$|^[^`\n]*\{\{ ?[\w.]+ ?\}\}",
+    re.IGNORECASE | re.MULTILINE,
+)
 _DESCRIPTIONS = ("alt", "title", "aria-label", "content")
 _REFRESH = re.compile(r"\s*[0-5](?:\.\d*)?\s*[;,]\s*url\s*=[\s'\"]*([^'\"]+)", re.IGNORECASE)
 _HARMLESS_TAGS = 12_000
@@ -31,51 +38,111 @@ _WRAPPERS = ("div", "span", "section", "article", "blockquote", "center", "font"
 _MAY_HIDE = re.compile(r"hidden|style", re.IGNORECASE)
 
 
-def read(source: str, url: str) -> Document | Redirect:
+def read(source: str, url: str, *, whole: bool = False) -> Document | Redirect:
     tree = _parse(source)
-    base_url = _base_url(tree, url)
+    base = tree.css_first("base[href]")
+    base_url = (base and markdown.absolute(base.attrs.sget("href"), url)) or url
     title = _first_text(tree, "title:not(svg title)") or _first_text(tree, "meta[property='og:title']")
-    scripted = tree.css_first("script:not([type*=json]), noscript") is not None
+    document = Document("", published=data.published(tree), author=data.author(tree))
+    document.links = _links(tree, base_url)
+    is_scripted = tree.css_first("script:not([type*=json]), noscript") is not None
+    for frame in tree.css("iframe[srcdoc]:not([hidden], [style*=none])"):
+        frame.replace_with(_parse(frame.attrs.sget("srcdoc")).root or "")
+    notation.write_formulas(tree)
     _remove(tree, "script")
-    unseen = _all_text(tree)
-    hidden_chars = _strip(tree)
-    title = title or _first_text(tree, "h1")
-    visible_chars = len(tree.body.text(strip=True)) if tree.body else 0
+    document.unseen = _all_text(tree)
+    hidden_chars = _strip(tree, with_notes=whole)
+    document.title = title or _first_text(tree, "h1")
 
     refresh = tree.css_first("meta[http-equiv=refresh i]")
-    if refresh and visible_chars < _NEXT_TO_NOTHING and (to := _REFRESH.match(refresh.attrs.sget("content"))):
-        return Redirect(to[1])
-    text = markdown.render(main_content(tree, url, source), base_url) if tree.body else ""
-    warnings = []
-    if visible_chars < _NEXT_TO_NOTHING and hidden_chars > visible_chars:
-        warnings.append(
-            "Most of the page's text is hidden from readers and was removed, leaving very little."
-        )
-    if visible_chars < _NEXT_TO_NOTHING and (scripted or "enable javascript" in text.lower()):
-        warnings.append("The page has very little text and probably needs JavaScript, which is not run.")
-    return Document(text, title, unseen, warnings)
+    to = _REFRESH.match(refresh.attrs.sget("content")) if refresh else None
+    if to and (not tree.body or len(tree.body.text(strip=True)) < _NEXT_TO_NOTHING):
+        return Redirect(markdown.absolute(to[1], base_url) or to[1])
+    frames = _frames(tree, base_url)
+    has_empty_mount = any(len(node.text(strip=True)) < 30 for node in tree.css(_MOUNTS)[:9])
+    size = 0
+    if tree.body:
+        if whole:
+            _remove(tree, "nav, [role=navigation]")
+        content = tree.body if whole else main_content(tree, url, source)
+        # A list of links is content too, unless the place for the content is empty.
+        size = plain_chars(content) if has_empty_mount or frames else len(content.text(strip=True))
+        document.text, document.anchors = markdown.render(content, base_url)
+
+    if size < _LITTLE:
+        is_waiting = size < _NEXT_TO_NOTHING or has_empty_mount or _PLACEHOLDER.search(document.text)
+        if hidden_chars > 2 * size and (is_waiting or is_scripted):
+            document.warnings.append("Most of the page's text is hidden from readers and was removed.")
+        if frames and size < _LITTLE / 2:
+            document.frames = frames
+        elif is_waiting and (is_scripted or "enable javascript" in document.text.lower()):
+            _add_embedded_data(document, source, base_url)
+        document.unreadable = bool(document.warnings or document.frames)
+    return document
 
 
-def convert(fragment: str, url: str) -> str:
+def convert(fragment: str, url: str) -> Document:
     """All that is visible in a piece of HTML."""
     tree = _parse(fragment)
-    _strip(tree)
-    return markdown.render(tree.body, url) if tree.body else ""
+    notation.write_formulas(tree)
+    _strip(tree, with_notes=True)
+    text, anchors = markdown.render(tree.body, url) if tree.body else ("", {})
+    return Document(text, links=_links(tree, url), anchors=anchors)
+
+
+def _add_embedded_data(document: Document, source: str, url: str) -> None:
+    warning = "The page has very little text and probably needs JavaScript, which is not run."
+    if prose := [text for text in data.embedded_prose(_parse(source)) if text not in document.text]:
+        pieces = (convert(text, url).text if "</" in text else text for text in prose)
+        document.text = "\n\n".join(filter(None, [document.text, *pieces]))
+        warning += " The text from its embedded data was added, and may differ from what a browser shows."
+    document.warnings.append(warning)
+
+
+def _links(tree: LexborHTMLParser, base_url: str) -> list[Link]:
+    links = []
+    for node in tree.css("a[href], area[href]"):
+        if url := markdown.absolute(node.attrs.sget("href"), base_url):
+            text = node.text(separator=" ").strip()
+            if not text and (labelled := node.css_first("[aria-label], [alt], [title]")):
+                text = next(filter(None, map(labelled.attrs.get, ("aria-label", "alt", "title"))), "")
+            links.append(Link(text, url))
+    return links
+
+
+def _frames(tree: LexborHTMLParser, base_url: str) -> list[str]:
+    """The addresses of the frames that are large enough to be read."""
+    addresses = (
+        node.attrs.get("src") or node.attrs.sget("data")
+        for node in tree.css(_FRAMES)
+        if not {node.attrs.get("width"), node.attrs.get("height")} & {"0", "1"}
+    )
+    urls = (markdown.absolute(address, base_url) for address in addresses if address)
+    return [url for url in dict.fromkeys(urls) if url.startswith("http")]
 
 
 def _parse(source: str) -> LexborHTMLParser:
     return LexborHTMLParser(flatten(source), options=LexborDocumentOptions.WO_EVENTS)
 
 
-def _strip(tree: LexborHTMLParser) -> int:
+def _strip(tree: LexborHTMLParser, *, with_notes: bool) -> int:
     """Remove all that is not text for a reader, and return how many characters of it were hidden."""
     _remove(tree, _NEVER_TEXT)
-    hidden_chars = remove_hidden(tree)
-    _remove(tree, "style, body title")
+    computed = styles.computed(tree)
+    _remove(tree, "style")
+    hidden_chars = remove_hidden(tree, computed)
+    notation.mark_forms(tree, computed)
+    notation.write_icons(tree)
+    notation.write_notes(tree, with_texts=with_notes)
+    _remove(tree, "canvas, video, audio, body title")
+    # The empty elements stay, as evidence of an icon or a frame.
+    for node in tree.css("svg, iframe, object"):
+        for child in list(node.iter(include_text=True)):
+            child.decompose(recursive=False)
     # A browser does not show `<noscript>`, but some applications put their only readable copy there.
     fallback = sum(len(node.text(strip=True)) for node in tree.css("body noscript:not(noscript noscript)"))
     shown = len(tree.body.text(strip=True)) - fallback if tree.body and fallback else 0
-    if shown > 5 * _NEXT_TO_NOTHING or fallback < max(2 * shown, _NEXT_TO_NOTHING):
+    if shown > _LITTLE or fallback < max(2 * shown, _NEXT_TO_NOTHING):
         _remove(tree, "noscript")
     tree.unwrap_tags(["noscript"])
     return hidden_chars
@@ -93,13 +160,6 @@ def _all_text(tree: LexborHTMLParser) -> str:
     nodes = tree.root.parent.traverse(include_text=True) if tree.root and tree.root.parent else ()
     parts += [node.comment_content or "" for node in nodes if node.is_comment_node]
     return "\n".join([tree.root.text(separator=" ") if tree.root else "", *parts])
-
-
-def _base_url(tree: LexborHTMLParser, url: str) -> str:
-    if base := tree.css_first("base[href]"):
-        with suppress(ValueError):
-            return urljoin(url, base.attrs.sget("href").strip())
-    return url
 
 
 def _first_text(tree: LexborHTMLParser, selector: str) -> str:

@@ -1,37 +1,122 @@
 """Writes an HTML element as Markdown. Text is not escaped, so that it can be quoted word for word."""
 
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import groupby
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 from selectolax.lexbor import LexborNode
 
+from perplexity_agent.core.text.clean import clean
+
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 BLOCKS = frozenset(
     "address article aside blockquote body caption center dd details div dl dt fieldset figcaption figure "  # noqa: SIM905
     "footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre section summary table "
     "tbody td tfoot th thead tr ul".split()
 )
-_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+# The attributes in which `notation` records an element's form, and the label of the note that it holds.
+FORM, NOTE = "data-read-as", "data-read-as-note"
+
+_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
+_STRUCK = ("del", "s", "strike")
 _MAX_DEPTH = 150
 _MAX_SPAN = 20
 _MAX_LINK_CHARS = 2000
-_FENCE = "```"
+_AT_THE_MARGIN = re.compile(r"```|#{1,6} ")
+_FALSE_MARKUP = re.compile(r"^(?=#{1,6}(?:\ufdd0\d+\ufdd1)? |```|~~~)", re.MULTILINE)
+_PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "")
+# Unicode's noncharacters stand in for anchors and for the ends of struck text until the text is complete.
+_ANCHOR = re.compile(r"\ufdd0(\d{1,9})\ufdd1")
+_STRIKE_GAP = re.compile(r"\ufdd3((?: |\ufdd0\d+\ufdd1)*)\ufdd2")
+_ONE_TERM = re.compile(r"[-−+]?[^\W_]+(?:[.,–-]\d+)*[-−+]?|[-−+]|\[[^\]]*\]\(\S*\)")
+_NEEDS_NO_MARK = re.compile(r"st|nd|rd|th|er|ème|TM|SM|[^\w+−-]+|(?:\[[^\]]*\][, ]*)+")
+_SUBSCRIPTS = str.maketrans("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋")
 _LANGUAGE = re.compile(r"(?:^| )(?:lang(?:uage)?|highlight(?:-source)?)-([\w+#-]{1,20})")
 _LINE_NUMBERS = ".linenos, .lineno, .linenodiv, .line-number, .line-numbers-rows, .gutter, .lnt, .ln"
 _URL_ESCAPES = str.maketrans({" ": "%20", "(": "%28", ")": "%29", "<": "%3C", ">": "%3E"})
 
 
-def render(node: LexborNode, base_url: str) -> str:
-    flow = _Flow(base_url, 0)
+def render(node: LexborNode, base_url: str) -> tuple[str, dict[str, int]]:
+    """The cleaned Markdown, and for each id the offset of the line where its element starts."""
+    shared = _Shared(base_url)
+    ancestor = node.parent
+    while ancestor and ancestor.is_element_node:
+        shared.meet([ancestor.id])
+        ancestor = ancestor.parent
+    flow = _Flow(shared, 0)
     flow.add(node)
-    return "\n\n".join(flow.finish())
+    text = _STRIKE_GAP.sub(r"\1", clean("\n\n".join(flow.finish())))
+    lines = text.replace("\ufdd2", "~~").replace("\ufdd3", "~~").split("\n")
+    starts: dict[int, int] = {}
+    offset = 0
+    for index, line in enumerate(lines):
+        if "\ufdd0" in line:
+            starts.update((int(mark), offset) for mark in _ANCHOR.findall(line) if int(mark) not in starts)
+            lines[index] = line = _ANCHOR.sub("", line)
+        offset += len(line) + 1
+    return "\n".join(lines), {name: starts[mark] for name, mark in shared.ids.items() if mark in starts}
+
+
+def absolute(href: str, base_url: str) -> str:
+    """A link's target, or "" for one that cannot be followed. A local file's links stay relative."""
+    href = href.strip()
+    if base_url.startswith("file:") and ":" not in href:
+        return href.translate(_URL_ESCAPES)
+    try:
+        url = urljoin(base_url, href)
+    except ValueError:
+        return ""
+    usable = url.lower().startswith(("http://", "https://", "mailto:")) and len(url) <= _MAX_LINK_CHARS
+    return url.translate(_URL_ESCAPES) if usable else ""
+
+
+def shifted(text: str, *, raised: bool, following: str) -> str:
+    """Raised or lowered text, written so that it runs neither into its base nor into what follows."""
+    if not text or _NEEDS_NO_MARK.fullmatch(text):
+        return text
+    if not raised and re.fullmatch(r"[0-9+−-]+", text):
+        return text.translate(_SUBSCRIPTS)
+    is_one_term = _ONE_TERM.fullmatch(text) and not following[:1].isalnum()
+    return ("^" if raised else "_") + (text if is_one_term else f"({text})")
+
+
+def pipe_table(rows: list[list[str]]) -> str:
+    width = max(map(len, rows))
+    lines = [rows[0] + [""] * (width - len(rows[0])), ["---"] * width, *rows[1:]]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+@dataclass
+class _Shared:
+    """The state that all the flows of one page have in common."""
+
+    base_url: str
+    is_struck: bool = False
+    ids: dict[str, int] = field(default_factory=dict)
+    """Each id so far, with the number of the mark that follows the first text after it."""
+    marks: int = 0
+    is_mark_due: bool = False
+
+    def meet(self, ids: Iterable[str | None]) -> None:
+        for name in ids:
+            if name and name not in self.ids:
+                self.ids[name], self.is_mark_due = self.marks, True
+
+    def mark(self) -> str:
+        if not self.is_mark_due:
+            return ""
+        self.marks, self.is_mark_due = self.marks + 1, False
+        return f"\ufdd0{self.marks - 1}\ufdd1"
 
 
 class _Flow:
     """Finished blocks, and the pieces of the paragraph being written."""
 
-    def __init__(self, base_url: str, depth: int) -> None:
-        self._base_url = base_url
+    def __init__(self, shared: _Shared, depth: int) -> None:
+        self._shared = shared
         self._depth = depth
         self._blocks: list[str] = []
         self._line: list[str] = []
@@ -40,34 +125,50 @@ class _Flow:
         """End the paragraph, and return all blocks so far."""
         if self._line:
             lines = (" ".join(line.split()) for line in "".join(self._line).split("\n"))
-            self._blocks += [part for raw in "\n".join(lines).split("\n\n") if (part := raw.strip())]
+            text = _FALSE_MARKUP.sub(r"\\", "\n".join(lines))
+            self._blocks += [part for raw in text.split("\n\n") if (part := raw.strip())]
             self._line.clear()
         return self._blocks
 
     def add(self, node: LexborNode) -> None:
-        tag = node.tag or ""
         if node.is_text_node:
-            self._line.append((node.text_content or "").replace("\n", " "))
+            self._write((node.text_content or "").replace("\n", " "))
         elif self._depth > _MAX_DEPTH:
-            self._line.append(node.text(separator=" "))
-        elif tag in BLOCKS:
+            self._write(node.text(separator=" "))
+        elif node.is_element_node:
+            with self._entering(node) as form:
+                self._add_element(node, node.tag or "", form)
+
+    @contextmanager
+    def _entering(self, node: LexborNode) -> Iterator[str]:
+        """Take note of an element's id and of a line through it, and give the form of its text."""
+        attributes, was_struck = node.attributes, self._shared.is_struck
+        self._shared.meet([attributes.get("id"), attributes.get("name") if node.tag == "a" else None])
+        form = attributes.get(FORM) or node.tag or ""
+        self._shared.is_struck = was_struck or form in _STRUCK
+        yield form
+        self._shared.is_struck = was_struck
+
+    def _write(self, text: str) -> None:
+        if (self._shared.is_struck or self._shared.is_mark_due) and (core := text.strip()):
+            marked = f"\ufdd2{core}\ufdd3" if self._shared.is_struck else core
+            text = text.replace(core, marked + self._shared.mark(), 1)
+        self._line.append(text)
+
+    def _add_element(self, node: LexborNode, tag: str, form: str) -> None:
+        if tag in BLOCKS or form in HEADINGS:
             self.finish()
-            self._add_block(node, tag)
+            self._add_block(node, form if form in HEADINGS else tag)
         elif tag == "br":
             self._line.append("\n")
         elif tag in ("code", "kbd", "tt") and not node.css_first("pre"):
             self._add_code(node)
         elif tag == "a":
-            target = self._absolute(node.attrs.sget("href"))
-            self._add_marked(node, *(("[", f"]({target})") if target else ("", "")))
+            self._add_link(node)
+        elif form in ("sup", "sub"):
+            self._add_shifted(node, raised=form == "sup")
         elif tag in _MARKS:
             self._add_marked(node, _MARKS[tag], _MARKS[tag])
-        elif tag == "sup" and node.text().strip().lstrip("-−").isdecimal() and not node.css_first("a"):
-            self._line.append("^" + node.text().strip())
-        elif tag == "math":
-            source = node.css_first("annotation")
-            formula = node.attrs.get("alttext") or (source or node).text()
-            self._line.append(f"${' '.join(formula.split())}$")
         else:
             self._add_children(node)
 
@@ -84,25 +185,46 @@ class _Flow:
         self._depth -= 1
 
     def _inside(self, node: LexborNode) -> "_Flow":
-        inner = _Flow(self._base_url, self._depth)
+        inner = _Flow(self._shared, self._depth)
         inner._add_children(node)
         return inner
 
     def _add_block(self, node: LexborNode, tag: str) -> None:
-        if tag == "pre":
-            self._blocks += _code_block(node)
+        if label := node.attrs.get(NOTE):
+            self._blocks.append(f"[^{label}]: {self._one_line(node)}")
+        elif tag == "pre":
+            self._add_code_block(node)
         elif tag in ("ul", "ol", "menu"):
             self._blocks += self._list(node)
         elif tag == "table" and _holds_data(node):
             self._blocks += self._table(node)
         elif tag == "blockquote":
             self._blocks += _prefixed(self._inside(node).finish(), "> ", "> ", "\n>\n")
-        elif tag in ("h1", "h2", "h3", "h4", "h5", "h6"):
+        elif tag in HEADINGS:
+            self._shared.meet(_heading_ids(node))
             if text := self._one_line(node):
                 self._blocks.append(f"{'#' * int(tag[1])} {text}")
         else:
             self._add_children(node)
             self.finish()
+
+    def _add_link(self, node: LexborNode) -> None:
+        href, opening, closing = node.attrs.sget("href").strip(), "", ""
+        if href and not href.startswith("#") and (target := absolute(href, self._shared.base_url)):
+            opening, closing = "[", f"]({target})"
+        if node.text(strip=True) not in _PERMALINKS:
+            self._add_marked(node, opening, closing)
+
+    def _add_shifted(self, node: LexborNode, *, raised: bool) -> None:
+        written, text = node.text(), self._one_line(node)
+        anchors = "".join(found[0] for found in _ANCHOR.finditer(text))
+        if node.css_first("a[href], sup, sub"):
+            text = _ANCHOR.sub("", text).replace("\ufdd2", "").replace("\ufdd3", "")
+        else:
+            text = " ".join(written.split())
+        space = " " if written[-1:].isspace() else ""
+        self._write(shifted(text, raised=raised, following=space or (node.next.text() if node.next else "")))
+        self._line.append(anchors + space)
 
     def _add_marked(self, node: LexborNode, opening: str, closing: str) -> None:
         inner = self._inside(node)
@@ -115,8 +237,6 @@ class _Flow:
             return
         text = "".join(inner._line)
         core = text.strip()
-        if node.tag == "a" and core in ("¶", "#", "§", "🔗", "\u200b"):
-            return
         if core and "\n" not in core:
             start = text.index(core)
             text = f"{text[:start]}{opening}{core}{closing}{text[start + len(core) :]}"
@@ -125,33 +245,39 @@ class _Flow:
     def _add_code(self, node: LexborNode) -> None:
         code = _verbatim(node)
         if "\n" in code.strip() and (node.css_first("br, div") or "\n  " in code) and len(code) > 80:
-            self.finish().extend(_code_block(node))
+            self._add_code_block(node)
         elif code.strip():
             code = code.replace("\n", " ")
-            self._line.append(f"`` {code} ``" if "`" in code else f"`{code}`")
+            self._write(f"`` {code} ``" if "`" in code else f"`{code}`")
+
+    def _add_code_block(self, node: LexborNode) -> None:
+        self._shared.meet(inner.id for inner in node.css("[id]"))
+        self.finish().extend(code.replace("\n", self._shared.mark() + "\n", 1) for code in _code_block(node))
 
     def _one_line(self, node: LexborNode) -> str:
-        child = node.first_child
-        if child and child.is_text_node and not child.next:
-            return " ".join(node.text().split())
-        return " ".join(" ".join(self._inside(node).finish()).split())
+        inner = self._inside(node)
+        if not inner._blocks:
+            return " ".join("".join(inner._line).split())
+        return " ".join(" ".join(re.sub("^#+ ", "", block) for block in inner.finish()).split())
 
     def _list(self, node: LexborNode) -> list[str]:
-        start = node.attrs.sget("start")
-        number = int(start) if start.isdecimal() and len(start) < 9 else 1
+        number = _number(node.attrs.get("start"), 1)
         parts: list[str] = []
         for item in node.iter(include_text=True):
-            inner = _Flow(self._base_url, self._depth + 1)
+            inner = _Flow(self._shared, self._depth + 1)
             inner.add(item)
             if item.tag != "li":
                 parts += _prefixed(inner.finish(), "  ", "  ", "\n")
-            elif blocks := inner.finish():
-                marker = f"{number}. " if node.tag == "ol" else "- "
-                parts += _prefixed(blocks, marker, " " * len(marker), "\n")
-                number += 1
+                continue
+            number = _number(item.attrs.get("value"), number)
+            marker = "" if NOTE in item.attrs else f"{number}. " if node.tag == "ol" else "- "
+            parts += _prefixed(inner.finish(), marker, " " * len(marker), "\n")
+            number += 1
         return _joined(parts, "\n")
 
     def _table(self, node: LexborNode) -> list[str]:
+        caption = node.css_first("caption")
+        blocks = self._inside(caption).finish() if caption else []
         rows: list[list[str]] = []
         spanned: dict[int, tuple[int, str]] = {}  # By column: the last row that a cell covers, and its text.
         for index, row in enumerate(node.css("tr")):
@@ -160,45 +286,42 @@ class _Flow:
                 while spanned.get(len(cells), (-1, ""))[0] >= index:
                     cells.append(spanned[len(cells)][1])
                 if cell is not None:
-                    text = self._one_line(cell).replace("|", "\\|")
+                    with self._entering(row), self._entering(cell):
+                        text = self._one_line(cell)
                     spans = cell.attributes
                     for part in [text] + [""] * (_span(spans.get("colspan")) - 1):
                         spanned[len(cells)] = (index + _span(spans.get("rowspan")) - 1, part)
                         cells.append(part)
             if any(cells):
                 rows.append(cells)
-        caption = node.css_first("caption")
-        blocks = self._inside(caption).finish() if caption else []
-        if rows:
-            width = max(map(len, rows))
-            lines = [rows[0] + [""] * (width - len(rows[0])), ["---"] * width, *rows[1:]]
-            blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
-        return blocks
+        return [*blocks, pipe_table(rows)] if rows else blocks
 
-    def _absolute(self, href: str) -> str:
-        """A link's target, or "" for one that leads nowhere but this page or a script."""
-        href = href.strip()
-        try:
-            url = urljoin(self._base_url, href) if href and not href.startswith("#") else ""
-        except ValueError:
-            return ""
-        usable = url.lower().startswith(("http://", "https://", "mailto:")) and len(url) <= _MAX_LINK_CHARS
-        return url.translate(_URL_ESCAPES) if usable else ""
+
+def _heading_ids(heading: LexborNode) -> Iterator[str | None]:
+    """The ids inside a heading, and those of a permalink that follows it."""
+    for inner in heading.css("[id], a[name]"):
+        yield inner.id or inner.attrs.get("name")
+    after = heading.next
+    if after and after.tag == "a" and after.id and after.text(strip=True) in _PERMALINKS:
+        fragment = unquote(after.attrs.sget("href").removeprefix("#"))
+        # A sanitiser puts a prefix on the id, and leaves it to a script to match the two.
+        if fragment and after.id.endswith(fragment):
+            yield from (after.id, fragment)
 
 
 def _prefixed(blocks: list[str], first: str, rest: str, separator: str) -> list[str]:
-    """Indent or quote blocks. Code stays at the margin, so that it can be copied as it is."""
+    """Indent or quote blocks. Code stays at the margin to be copied as it is, and headings to be found."""
     marked = []
     for block in blocks:
-        marked.append(block if block.startswith(_FENCE) else first + block.replace("\n", "\n" + rest))
+        marked.append(block if _AT_THE_MARGIN.match(block) else first + block.replace("\n", "\n" + rest))
         first = rest
     return _joined(marked, separator)
 
 
 def _joined(blocks: list[str], separator: str) -> list[str]:
     joined: list[str] = []
-    for is_code, group in groupby(blocks, lambda block: block.startswith(_FENCE)):
-        joined.append(("\n\n" if is_code else separator).join(group))
+    for at_margin, group in groupby(blocks, lambda block: bool(_AT_THE_MARGIN.match(block))):
+        joined.append(("\n\n" if at_margin else separator).join(group))
     return joined
 
 
@@ -213,7 +336,11 @@ def _holds_data(table: LexborNode) -> bool:
 
 
 def _span(value: str | None) -> int:
-    return min(max(int(value), 1), _MAX_SPAN) if value and value.isdecimal() and len(value) < 9 else 1
+    return min(max(_number(value, 1), 1), _MAX_SPAN)
+
+
+def _number(value: str | None, default: int) -> int:
+    return int(value) if value and value.isdecimal() and len(value) < 9 else default
 
 
 def _code_block(node: LexborNode) -> list[str]:

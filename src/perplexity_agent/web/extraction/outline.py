@@ -7,9 +7,8 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
-from perplexity_agent.web.extraction.markdown import BLOCKS
+from perplexity_agent.web.extraction.markdown import BLOCKS, HEADINGS
 
-HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 VERBATIM = ("pre", "code")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # Names such as `has-sidebar`, `tag-social` and `md:nav` describe a state or a subject, not the element.
@@ -101,7 +100,10 @@ def outline(body: LexborNode) -> Box:
             boxes.append(box)
             if box.tag == "br":
                 paragraphs.setdefault(block, []).append(" ")
-            block, in_link = box if box.tag in BLOCKS else block, in_link or box.tag == "a"
+            block = box if box.tag in BLOCKS else block
+            if box.tag == "a" and (href := node.attrs.get("href")) is not None:
+                # A heading that links to itself is not a menu item.
+                in_link = not (href.startswith("#") and _is_title(box, block))
             stack += [(child, box, block, in_link) for child in _last_first(node)]
         elif text := node.text_content:
             size = _size(text)
@@ -119,6 +121,17 @@ def outline(body: LexborNode) -> Box:
         box.parent.linked += box.linked
         box.parent.structured += box.structured
     return root
+
+
+def plain_chars(node: LexborNode | None) -> int:
+    """The length of the text outside links, measured without building an outline."""
+    if node is None:
+        return 0
+    return len(node.text(strip=True)) - sum(len(link.text(strip=True)) for link in node.css("a"))
+
+
+def _is_title(link: Box, block: Box) -> bool:
+    return block.tag in HEADINGS or link.node.css_first(", ".join(HEADINGS)) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -2,19 +2,35 @@
 
 import gc
 import re
+from contextlib import suppress
+from datetime import datetime
 from html import escape
 
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
+from perplexity_agent.core.errors import Unsupported
 from perplexity_agent.core.text import injection
 from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.web import media
 from perplexity_agent.web.extraction import html, pdf
-from perplexity_agent.web.page import Document, Download, Page, Redirect
+from perplexity_agent.web.extraction.markdown import absolute
+from perplexity_agent.web.page import Document, Download, Link, Page, Redirect
 
-_MAX_TITLE_CHARS = 300
+_MAX_LABEL_CHARS = 300
 _MAX_TEXT_CHARS = 20_000_000
+_MAX_LINKS = 10_000
+_DATE = re.compile(r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?|\d\d? [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d\d? \d{4}")
+_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_FRONT_MATTER = re.compile(r"^(title|author|date): *[\"']?(.*?)[\"']?\r?$", re.MULTILINE)
+# Code is matched first, so that what looks like a link inside it is passed over.
+_CODE_OR_LINK = re.compile(
+    r"^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z)"
+    r"|`[^`\n]++`|^(?: {4}|\t)[ \t]*+(?![-*+\d\[]).*"
+    r"|(?P<before>(?:\[(?P<text>[^\[\]\n]*+))?\]\(|^ {0,3}\[(?P<name>[^\[\]\n^]++)\]: *+)"
+    r"(?P<href><[^<>\n]++>|(?:[^\s()\[\]]|\([^\s()]*+\))++)(?=\)| [\"']|\r?$)",
+    re.MULTILINE,
+)
 _FIRST_HEADING = re.compile(r"^# +(.+)", re.MULTILINE)
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
@@ -33,65 +49,117 @@ def read(download: Download) -> Page | Redirect:
         warnings.append(f"Only the first {_MAX_TEXT_CHARS:,} characters are given.")
     if text.count("\ufffd") * 50 > len(text):
         warnings.append("Some text is garbled (\ufffd), because it is not in the encoding that it declares.")
-    if not text.strip() and not warnings:
+    if not text.strip() and not warnings and not document.frames:
         warnings.append("The page has no text.")
+    if download.whole and document.unreadable and not text.strip() and warnings:
+        raise Unsupported(warnings[0])
+    links = list(dict.fromkeys(Link(_label(link.text), clean(link.url)) for link in document.links))
+    if len(links) > _MAX_LINKS:
+        warnings.append(f"Only the first {_MAX_LINKS:,} links are listed.")
+    scanned = [document.title, document.author, document.text, document.unseen]
     return Page(
         url=download.url,
         final_url=download.url,
-        title=shorten(clean(document.title), _MAX_TITLE_CHARS),
+        title=_label(document.title),
         content_type=download.content_type,
         text=text,
-        injection_flags=tuple(
-            injection.scan(injection.BREAK.join([document.title, document.text, document.unseen]))
-        ),
+        injection_flags=tuple(injection.scan(injection.BREAK.join(scanned))),
         warnings=tuple(warnings),
+        published=_iso_date(document.published),
+        author=_label(document.author) or None,
+        links=tuple(links[:_MAX_LINKS]),
+        anchors={name: offset for name, offset in document.anchors.items() if offset < len(text)},
+        frames=tuple(map(clean, document.frames)),
+        unreadable=document.unreadable,
     )
+
+
+def _label(text: str) -> str:
+    return shorten(clean(text), _MAX_LABEL_CHARS)
+
+
+def _iso_date(stated: str) -> str | None:
+    """None also for a form such as 01/02/2024, which countries read differently."""
+    if found := _DATE.search(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|,", "", stated[:100])):
+        for form in _DATE_FORMATS:
+            with suppress(ValueError):
+                return datetime.strptime(found[0] + "Z", form + "%z").date().isoformat()
+    return None
 
 
 def _parse(download: Download) -> Document | Redirect:
     kind = download.content_type
     if kind == media.PDF:
-        return pdf.read(download.body)
+        return pdf.read(download.body, download.url, whole=download.whole)
+    if kind == media.WORD:
+        from perplexity_agent.web.extraction import word  # Few workers need it, and it is slow to load.
+
+        return word.read(download.body, download.url)
     _, text = html_to_unicode(f"{kind}; charset={download.charset or ''}", download.body, url=download.url)
     if kind in media.HTML:
-        return html.read(text, download.url)
+        return html.read(text, download.url, whole=download.whole)
     if kind.endswith("xml") and (feed := _feed(text, download.url)):
         return feed
     if kind.endswith("json") and "\\" in text:
         return Document(text, unseen=_JSON_ESCAPE.sub(lambda code: chr(int(code[1] or "20", 16)), text))
-    heading = _FIRST_HEADING.search(text[:2000]) if kind.endswith("markdown") else None
-    return Document(text, heading[1] if heading else "")
+    if kind.endswith("markdown") or kind == "text/plain":
+        return _markdown(text, download.url, is_declared=kind != "text/plain")
+    return Document(text)
+
+
+def _markdown(source: str, url: str, *, is_declared: bool) -> Document:
+    """Plain text is often Markdown, so its links are listed too. Its text is left as it is."""
+    links = []
+
+    def resolve(found: re.Match[str]) -> str:
+        href = (found["href"] or "").strip("<>")
+        if not href or not (target := absolute(href, url)):
+            return found[0]
+        if source[found.start() - 1 : found.start()] != "!":
+            links.append(Link(found["text"] or found["name"] or "", target))
+        return found[0] if href.startswith(("#", "http:", "https:")) else found["before"] + target
+
+    text = _CODE_OR_LINK.sub(resolve, source)
+    if not is_declared:
+        return Document(source, links=links)
+    front = dict(_FRONT_MATTER.findall(text[:2000].partition("\n---")[0])) if text.startswith("---") else {}
+    heading = _FIRST_HEADING.search(text[:2000])
+    title = front.get("title") or (heading[1] if heading else "")
+    return Document(text, title, published=front.get("date", ""), author=front.get("author", ""), links=links)
 
 
 def _feed(source: str, url: str) -> Document | None:
     """An RSS or Atom feed as a section per entry, or None for other XML. Entities are never expanded."""
     parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, recover=True)
     try:
-        root = etree.fromstring(source.strip().encode(), parser)
+        root = etree.fromstring(source.strip().encode(), parser, base_url=url)
     except etree.XMLSyntaxError:
         return None
     if root is None or root.tag.rpartition("}")[2] not in ("rss", "feed", "RDF"):
         return None
-    entries = [_entry(entry, url) for entry in root.iter("{*}item", "{*}entry")]
+    entries = [_entry(entry) for entry in root.iter("{*}item", "{*}entry")]
     if not entries:
         return None
     title = root.findtext("{*}title") or root.findtext("{*}channel/{*}title") or ""
-    return Document("\n\n".join(entries), title, unseen=source)
+    links = [link for entry in entries for link in entry.links]
+    return Document("\n\n".join(entry.text for entry in entries), title, unseen=source, links=links)
 
 
-def _entry(entry: etree._Element, url: str) -> str:
+def _entry(entry: etree._Element) -> Document:
+    """Each part's links resolve against its own `xml:base`, which lxml gives as `base`."""
     links = (link for link in entry.iterfind("{*}link") if link.get("rel", "alternate") == "alternate")
-    address = next((link.get("href") or link.text or "" for link in links), "")
-    title = escape(_first(entry, "title") or "Untitled")
-    date = escape(_first(entry, "pubDate", "published", "updated", "date"))
-    body = _first(entry, "encoded", "content", "description", "summary")
-    return html.convert(f'<h2><a href="{escape(address)}">{title}</a></h2><p>{date}</p>{body}', url)
+    address = next((absolute(link.get("href") or link.text or "", link.base or "") for link in links), "")
+    title = escape(_first(entry, "title")[0] or "Untitled")
+    date = escape(_first(entry, "pubDate", "published", "updated", "date")[0])
+    body, base_url = _first(entry, "encoded", "content", "description", "summary")
+    return html.convert(f'<h2><a href="{escape(address)}">{title}</a></h2><p>{date}</p>{body}', base_url)
 
 
-def _first(entry: etree._Element, *names: str) -> str:
+def _first(entry: etree._Element, *names: str) -> tuple[str, str]:
+    """The markup and the base address of the first of these elements that is not empty."""
     for name in names:
         for element in entry.iterfind("{*}" + name):
             children = (etree.tostring(child, encoding="unicode") for child in element)
             if text := ((element.text or "") + "".join(children)).strip():
-                return text
-    return ""
+                return text, (element[0] if len(element) else element).base or ""
+    return "", ""

@@ -18,7 +18,7 @@ _PLAIN_RULE = re.compile(r"""(?<=[{}])([^{}"'/@;]*+)\{[^{}"'/]*+\}""")
 _RELEVANT = re.compile(
     r"display|(?:content-)?visibility|opacity|font(?:-size)?|(?:max-)?(?:width|height)|overflow.*|clip.*"
     r"|left|top|right|bottom|margin-(?:left|top)|padding-(?:top|bottom)|text-indent|transform|animation.*"
-    r"|color|.*background(?:-color|-clip)?"
+    r"|color|.*background(?:-color|-clip)?|text-decoration(?:-line)?|vertical-align"
 )
 # A desktop screen meets these conditions; print and small-screen rules do not apply to it.
 _DESKTOP = re.compile(r"(?:(?:only )?(?:screen|all))?(?: and )?(?:\(min-width:[^()]{1,20}\))?")
