@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median
@@ -11,7 +12,7 @@ from perplexity_agent.web.extraction import markdown
 MARKER = re.compile(r"(?:[•◦▪■●○\uf0a7\uf0b7–-]|\d{1,3}[.)]|\[\d{1,3}\]) ")
 _BULLET = re.compile(r"^[•◦▪■●○\uf0a7\uf0b7] ?")
 _SENTENCE_END = re.compile(r"[.!?:。][\"”’)]?(?:\^\S+|\]\(\S+\))?$")
-_PAGE_NUMBER = re.compile(r"\W*(?:page )?0(?: ?(?:/|of) ?0)?\W*", re.IGNORECASE)
+_PAGE_NUMBER = re.compile(r"\W*(?:page )?\d+(?: ?(?:/|of) ?\d+)?\W*", re.IGNORECASE)
 _NOTE = re.compile(r"\^?\(?(\d{1,3})\)?\.? ?(?=\D)")
 # PDFium gives a hyphen at the end of a line as U+0002.
 _BROKEN_WORD = re.compile(r"(?<![^\s\x02])([^\s\x02]*+)\x02(?=(\w*))")
@@ -37,7 +38,11 @@ class Line:
 
     @property
     def _base(self) -> Run:
-        return max(self.runs[:9], key=lambda run: round(run.size))
+        """The longest run that is not in small print."""
+        if len(self.runs) == 1:
+            return self.runs[0]
+        smallest = 0.87 * max(run.size for run in self.runs[:9])
+        return max(self.runs[:9], key=lambda run: (run.size >= smallest, len(run.text)))
 
     @property
     def y(self) -> float:
@@ -73,23 +78,33 @@ def write(pages: list[list[Line]], *, whole: bool, hyphenates: bool) -> str:
             continue
         if blocks and written and _runs_on(blocks[-1], written[0]):
             written[0] = _joined(blocks.pop(), written[0], " ")
+        elif blocks and written and blocks[-1].startswith("|") and written[0].startswith("|"):
+            header, rule, *rows = written[0].split("\n")
+            if rule == blocks[-1].split("\n")[1]:
+                new_rows = rows if blocks[-1].startswith(header) else [header, *rows]
+                written[0] = "\n".join([blocks.pop(), *new_rows])
         blocks += written
         notes += page_notes
     text = "\n\n".join(blocks + notes).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return _mend_words(text, hyphenates=hyphenates) if "\x02" in text else text
 
 
-def _without_running_heads(pages: list[list[Line]]) -> list[list[Line]]:
+def _without_running_heads(pages: list[list[Line]]) -> Iterator[list[Line]]:
     def pattern(line: Line) -> tuple[str, int]:
-        return re.sub(r"\d+", "0", line.text), round(line.y)
+        # Footnotes can differ in nothing but their numbers.
+        is_note = re.match(r"\d+ ?[^\W\d]", line.text) and not _PAGE_NUMBER.fullmatch(line.text)
+        return line.text if is_note else re.sub(r"\d+", "0", line.text), round(line.y)
 
     counts = Counter(pattern(line) for lines in pages for line in lines if line.is_in_margin)
 
     def is_running(line: Line) -> bool:
-        is_repeated = counts[pattern(line)] > max(1, len(pages) / 3) and not _NOTE.match(line.text + " ")
-        return line.is_in_margin and (is_repeated or bool(_PAGE_NUMBER.fullmatch(pattern(line)[0])))
+        is_repeated = counts[pattern(line)] > max(1, len(pages) / 3)
+        return line.is_in_margin and (is_repeated or bool(_PAGE_NUMBER.fullmatch(line.text)))
 
-    return [[line for line in lines if not is_running(line)] for lines in pages]
+    for lines in pages:
+        # A number with other text beside it is a table cell.
+        kept = {round(line.y) for line in lines if not is_running(line)}
+        yield [line for line in lines if round(line.y) in kept]
 
 
 def _rows(lines: list[Line]) -> list[Row]:
@@ -101,21 +116,22 @@ def _rows(lines: list[Line]) -> list[Row]:
         cell = rows[-1][-1] if rows else None
         if cell and _continues(cell, line, leading):
             cell.append(line)
-        elif (
-            cell
-            and line.left > cell[-1].right
-            and cell[-1].y - 3 * line.size < line.y < cell[0].y + 3 * line.size
-        ):
+        elif cell and _is_beside(cell, line):
             rows[-1].append([line])
         else:
             rows.append([[line]])
     return rows
 
 
+def _is_beside(cell: Cell, line: Line) -> bool:
+    is_level = cell[-1].y - line.size / 2 < line.y < cell[0].y + 12 * line.size
+    return is_level and line.left > cell[-1].right and abs(line.size - cell[0].size) < 0.15 * line.size
+
+
 def _continues(cell: Cell, line: Line, leading: float) -> bool:
     above = cell[-1]
     is_below = 0 < above.y - line.y < 1.15 * leading * line.size and line.right > above.left
-    if not is_below or line.left > above.right or abs(above.size - line.size) > 0.1 * line.size:
+    if not is_below or line.left > above.right or abs(above.size - line.size) > 0.13 * line.size:
         return False
     has_ended = _SENTENCE_END.search(above.text) or _has_room(cell, line)
     if MARKER.match(line.text) and (has_ended or MARKER.match(cell[0].text)):
@@ -181,7 +197,8 @@ def _table(rows: list[Row]) -> str:
 def _text(cell: Cell) -> str:
     text = _line_text(cell[0])
     for index, line in enumerate(cell[1:], 1):
-        is_wrapped = line.text[0].islower() or not _has_room(cell[max(index - 5, 0) : index], line)
+        is_full = len(cell[index - 1].text) > 50 and not _has_room(cell[max(index - 5, 0) : index], line)
+        is_wrapped = is_full or line.text[0].islower()
         text = _joined(text, _line_text(line), " " if is_wrapped else "\n")
     return text
 

@@ -148,8 +148,10 @@ def _lines(layer: object, links: list[_Annotation], page_box: tuple[float, ...])
             lines.append(Line([Run("", y.value, size, url)], x.value, x.value, is_in_margin=margin))
         else:
             run = lines[-1].runs[-1]
-            run.text += " " if space else ""
-            if url != run.url or (has_moved and abs(matrix.a) > abs(matrix.b)):
+            # PDFium also sees a gap wherever the baseline moves.
+            if space == " " or (space and not (has_moved and 0 <= x.value + 1 - lines[-1].right < 2)):
+                run.text += " "
+            if url != run.url or size != run.size or (has_moved and abs(matrix.a) > abs(matrix.b)):
                 lines[-1].runs.append(Run("", y.value, size, url))
         lines[-1].runs[-1].text += character
         space, last, last_y = "", index, y.value

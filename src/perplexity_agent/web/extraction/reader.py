@@ -2,8 +2,8 @@
 
 import gc
 import re
+import time
 from contextlib import suppress
-from datetime import datetime
 from html import escape
 
 from lxml import etree
@@ -83,7 +83,7 @@ def _iso_date(stated: str) -> str | None:
     if found := _DATE.search(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|,", "", stated[:100])):
         for form in _DATE_FORMATS:
             with suppress(ValueError):
-                return datetime.strptime(found[0] + "Z", form + "%z").date().isoformat()
+                return time.strftime("%Y-%m-%d", time.strptime(found[0], form))
     return None
 
 
