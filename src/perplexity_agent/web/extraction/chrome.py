@@ -1,6 +1,7 @@
 """Removes a site's furniture, known by the tags, roles and class names that are common across the web."""
 
 import re
+from collections import Counter
 
 from selectolax.lexbor import LexborNode
 
@@ -31,6 +32,7 @@ _IN_THE_FLOW = vocabulary(
     "quote (?:foot|side)?notes? tip warning caution danger callout admonition author infobox"
 )
 _TITLES_A_PANEL = vocabulary("accordion tab tabs faq")
+_SENTENCE_CHARS = 50
 _NEVER_EXTRAS = (*HEADINGS, *VERBATIM, "tr", "td", "th", "dt", "dd")
 
 
@@ -43,19 +45,43 @@ def remove_frame(body: LexborNode) -> None:
             node.decompose(recursive=False)
     for node in body.css(_OVERLAYS):
         text = node.text(separator=" ").lower()
-        if (
-            "cookie" in text
-            and _ASKS_FOR_CONSENT.search(text)
-            and not node.css_first("body, main, h1, article")
-        ):
+        if "cookie" not in text or not _ASKS_FOR_CONSENT.search(text):
+            continue
+        # A policy's section on cookies has a heading too, but nothing to click.
+        is_policy = node.css_first("h2, h3, h4") and not node.css_first("button, input, [role=button]")
+        if not is_policy and not node.css_first("body, main, h1, article"):
             node.decompose(recursive=False)
 
 
-def remove_extras(page: Box) -> None:
+def sections(page: Box) -> set[Box]:
+    """The boxes that are part of the text whatever their names: prose that stands among other prose."""
+    found = set()
+    for parent in [page, *page.walk(sparing=(*VERBATIM, "p", "aside"))]:
+        children = [child for child in parent.children if child.chars]
+        if len(children) < 2 or parent.plain < _SENTENCE_CHARS:
+            continue
+        has_prose = any(child.tag == "p" and child.plain > _SENTENCE_CHARS for child in children)
+        has_title = any(child.tag in HEADINGS for child in children)
+        levels = Counter(heading.tag for child in children if (heading := child.heading))
+        for box in children:
+            if box.tag not in ("div", "section") or box.linked > box.plain / 2:
+                continue
+            if heading := box.heading:
+                is_text = box.plain > heading.plain and (has_prose or has_title or levels[heading.tag] > 1)
+            else:
+                is_text = has_prose and any(
+                    part.tag == "p" and part.plain > _SENTENCE_CHARS for part in box.children
+                )
+            if is_text and not box.node.css_first("form, input:not([type=radio]), iframe, time"):
+                found.add(box)
+    return found
+
+
+def remove_extras(page: Box, spared: set[Box]) -> None:
     """Remove what is probably not content, unless most of the page or of its article is in it."""
     plain, chosen = page.plain, page.chosen
     for box in page.walk(sparing=VERBATIM):
-        if box.plain <= plain / 2 and box.chosen <= chosen / 2 and _is_extra(box):
+        if box.plain <= plain / 2 and box.chosen <= chosen / 2 and box not in spared and _is_extra(box):
             box.remove()
 
 
@@ -65,7 +91,8 @@ def _is_extra(box: Box) -> bool:
         return False
     if box.is_named(_FOR_SCREEN_READERS):
         return not labels_an_icon(box.node)
-    if box.tag not in BLOCKS and box.parent.tag in ("p", "td", "th", "dd", *HEADINGS):
+    is_among_words = box.parent.chars > sum(child.chars for child in box.parent.children[:50])
+    if box.tag not in BLOCKS and (is_among_words or box.parent.tag in ("p", "td", "th", "dd", *HEADINGS)):
         return False
     if box.tag in ("button", "label"):
         is_title = box.role == "tab" or box.is_named(_TITLES_A_PANEL) or box.parent.is_named(_TITLES_A_PANEL)

@@ -5,17 +5,17 @@ way. So its choice is only a vote, and the page's own elements are what is kept.
 """
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import trafilatura
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from perplexity_agent.web.extraction import chrome
+from perplexity_agent.web.extraction import chrome, threads
 from perplexity_agent.web.extraction.hidden import is_panel
 from perplexity_agent.web.extraction.markdown import HEADINGS
-from perplexity_agent.web.extraction.outline import VERBATIM, Box, outline, vocabulary
+from perplexity_agent.web.extraction.outline import Box, outline
 
 # Beyond this trafilatura's time outgrows the page, and the furniture is a tiny share of the text anyway.
 _MAX_VOTE_CHARS = 1_000_000
@@ -27,19 +27,6 @@ _SHORT_ARTICLE_CHARS = 1500
 _LONG_ARTICLE_CHARS = 3000
 _WORD = re.compile(r"\w+")
 _NOT_CONTAINERS = (*HEADINGS, "p", "pre", "blockquote", "ul", "ol", "li", "table", "tbody", "tr")
-_THREAD_URL = re.compile(
-    r"forums?[/.]|[/.](?:community|discuss|discussions?|threads?|topic|t|questions|comments|issues)[/.]"
-    r"|showthread|viewtopic"
-)
-_THREAD_SCHEMA = re.compile(r"""["/](?:DiscussionForumPosting|QAPage)["']""")
-_POST = vocabulary("post comment message answer reply")
-_COMMENTS = vocabulary("comments? commentlist disqus respond")
-_PROFILE = vocabulary(
-    "user-?(?:title|banner|rank) extras? stats badges? rank reputation flair votes? voting actions? controls "
-    "notices? announcements?"
-)
-_AUTHOR = vocabulary("name username author")
-_LABEL_CHARS = 40
 
 
 def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
@@ -49,27 +36,44 @@ def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
     page = outline(tree.body)
     landmarks = [box for box in page.walk() if box.tag in ("main", "h1") or box.role == "main"][:20]
     spine = {box for landmark in landmarks for box in landmark.lineage()}
-    is_thread = _is_thread(page, url, source)
-    page.choose(_vote(tree, with_comments=is_thread, fast=page.plain > _THOROUGH_VOTE_CHARS))
-    is_thread = is_thread or _keep_or_drop_comments(page, spine)
-    chrome.remove_extras(page)
+    is_thread = bool(posts := threads.posts(page, url, source))
+    sections = set() if is_thread else chrome.sections(page)
+    sections -= {box for box in sections if threads.holds_comments(box)}
+    voted = _without_names(tree, sections)
+    page.choose(_vote(voted, with_comments=is_thread, fast=page.plain > _THOROUGH_VOTE_CHARS))
+    is_thread = is_thread or _keep_or_drop_comments(page, spine | sections)
+    chrome.remove_extras(page, sections)
 
     if is_thread:
         root = _best(page, unchosen_weight=0.75, link_weight=-1)
-        _tidy_thread(root)
+        threads.tidy(root, posts)
         return root.node
     root = _main(page, landmarks)
     if root.chars > _BRIEF_CHARS and _is_article(page, root, tree):
         root = _best(page, unchosen_weight=-0.2, link_weight=-0.5)
         _drop_asides(root, spine)
         _trim_edges(root, spine)
+    elif title := next((box for box in root.walk() if box.tag == "h1"), None):
+        for menu in title.beside(root, before=True):
+            if menu.linked > menu.plain and not menu.chosen and menu.chars < root.chars / 4:
+                menu.remove()
     _drop_repeats(root)
     return root.node
 
 
-def _vote(tree: LexborHTMLParser, *, with_comments: bool, fast: bool) -> Callable[[str], bool]:
-    """A test of whether trafilatura takes a paragraph for content."""
+def _without_names(tree: LexborHTMLParser, sections: set[Box]) -> str:
+    """The page's HTML with no class or id on its sections, which trafilatura would drop for a word there."""
+    names = [(box.node, key, box.node.attrs.get(key)) for box in sections for key in ("class", "id")]
+    for node, key, _ in names:
+        node.attrs[key] = ""
     html = tree.html or ""
+    for node, key, value in names:
+        node.attrs[key] = value or ""
+    return html
+
+
+def _vote(html: str, *, with_comments: bool, fast: bool) -> Callable[[str], bool]:
+    """A test of whether trafilatura takes a paragraph for content."""
     if len(html) > _MAX_VOTE_CHARS or html.count("<") > _MAX_VOTE_TAGS:
         return lambda _: False
     try:
@@ -94,7 +98,7 @@ def _triples(words: list[str]) -> "zip[tuple[str, str, str]]":
 
 def _keep_or_drop_comments(page: Box, spine: set[Box]) -> bool:
     """Remove the readers' comments unless the page has little else. Return whether they were kept."""
-    comments = _comment_sections(page, spine)
+    comments = threads.comment_sections(page, spine)
     article = page.chosen - sum(box.chosen for box in comments)
     if article < _SHORT_ARTICLE_CHARS and sum(box.plain for box in comments) > max(
         10 * article, _BRIEF_CHARS
@@ -139,8 +143,18 @@ def _drop_asides(article: Box, spine: set[Box]) -> None:
     if article.linked > article.plain:
         return  # The links are the content.
     for box in article.walk(sparing=("pre", "table", "p", "li", "details")):
-        if not box.chosen and box not in spine and _is_aside(box):
+        if not box.chosen and box not in spine and _is_aside(box) and not _is_a_named_section(box):
             box.remove()
+
+
+def _is_a_named_section(box: Box) -> bool:
+    """Whether a box lies under a heading with an id, as a manual's lists of references and chapters do."""
+    for each in islice(box.lineage(), 3):
+        before = each.parent.children[: each.parent.children.index(each)][-2:] if each.parent else []
+        for heading in (each.heading, *(other for other in before if other.tag in HEADINGS)):
+            if heading and heading.tag != "h1" and heading.node.css_first("[id]") and box.linked:
+                return True
+    return False
 
 
 def _is_aside(box: Box) -> bool:
@@ -167,51 +181,9 @@ def _trim_edges(article: Box, spine: set[Box]) -> None:
 def _drop_repeats(root: Box) -> None:
     """Drop copies of a paragraph made for other screen sizes. Pages with code or tables keep theirs."""
     recent: deque[str] = deque(maxlen=3)
-    for box in () if root.structured else root.walk():
+    for box in () if root.structured else root.walk(sparing=("ol",)):
         if box.tag != "li" and 30 < box.chars <= len(box.paragraph):
             if box.paragraph in recent and box.parent is not root:
                 box.remove()
             else:
                 recent.append(box.paragraph)
-
-
-def _is_thread(page: Box, url: str, source: str) -> bool:
-    """Whether the address or the schema suggests a discussion, and several posts share their markup."""
-    if not (_THREAD_URL.search(url) or _THREAD_SCHEMA.search(source)):
-        return False
-    markups = Counter(
-        (box.tag, *box.node.attrs.sget("class").split()[:1])
-        for box in page.walk(sparing=VERBATIM)
-        if box.plain > _LABEL_CHARS and (box.tag == "article" or box.is_named(_POST))
-    )
-    return any(count > 1 for count in markups.values())
-
-
-def _comment_sections(page: Box, spine: set[Box]) -> list[Box]:
-    found: list[Box] = []
-    for box in page.walk(sparing=VERBATIM):
-        is_section = box.tag in ("div", "section", "article", "ul", "ol", "li") and box not in spine
-        if is_section and box.is_named(_COMMENTS) and not (found and found[-1] in box.lineage()):
-            found.append(box)
-    return found
-
-
-def _tidy_thread(thread: Box) -> None:
-    """Keep who wrote what and when; drop the ranks, counts and labels that come with every post."""
-    for box in thread.walk(sparing=(*VERBATIM, "p")):
-        if box.plain < 300 and box.is_named(_PROFILE):
-            box.remove()
-    labels = {
-        box: re.sub(r"\d+", "0", box.paragraph)
-        for box in thread.walk(sparing=(*VERBATIM, "table"))
-        if box.paragraph and box.chars < _LABEL_CHARS and box.tag not in ("p", "pre") and not box.linked
-    }
-    counts = Counter(labels.values())
-    for box, label in labels.items():
-        if (
-            counts[label] > 2
-            and box.is_present
-            and not box.is_named(_AUTHOR)
-            and not box.node.css_first("time")
-        ):
-            box.remove()

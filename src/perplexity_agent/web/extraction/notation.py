@@ -29,6 +29,7 @@ _TEX_LISTS |= dict.fromkeys(("mtable", "m", "eqArr"), (r"\begin{matrix}", r" \\ 
 _TEX_LISTS |= dict.fromkeys(("mtr", "mr", "mmultiscripts"), ("", " & ", ""))
 _ICONS = "svg, img[alt], [role=img], :is(i, span)[aria-label], :is(i, span)[title]"
 _ICON_FILE = re.compile(r"(?<![a-z])(?:icons?|emoji|check(?:mark)?|tick|cross)(?![a-z])")
+_NAMES_THE_PICTURE = re.compile(r"icon|logo|avatar|advert|[a-z][A-Z_]")
 _STRUCK_CLASSES = ".line-through, .text-decoration-line-through, .strike, .strikethrough, .strike-through"
 _RAISED = f"sup, [{FORM}=sup]"
 
@@ -81,10 +82,20 @@ def write_icons(tree: LexborHTMLParser) -> None:
             is_icon = re.fullmatch(r"[12]\d", width) or _ICON_FILE.search(name) or not re.search(r"\w", label)
         else:
             is_icon = node.tag == "svg" or attributes.get("role") == "img" or not node.text(strip=True)
-        if (is_icon and attributes.get("aria-hidden") != "true") or _fills_a_cell(node):
+        is_decoration = attributes.get("aria-hidden") == "true" or _NAMES_THE_PICTURE.search(label)
+        if (is_icon and not is_decoration and not _is_said_beside(node, label)) or _fills_a_cell(node):
             node.replace_with(f" {label} ")
     for node in tree.css("input[type=checkbox][disabled]"):
         node.replace_with("[x] " if "checked" in node.attrs else "[ ] ")
+    # A price or a date is often written once for the eye, and again for screen readers.
+    for node in tree.css("span[aria-hidden=true]"):
+        for copy in (node.prev, node.next):
+            if copy and copy.tag == "span" and "aria-hidden" not in copy.attrs and copy.text() == node.text():
+                copy.decompose(recursive=False)
+
+
+def _is_said_beside(node: LexborNode, label: str) -> bool:
+    return any(label.lower() in other.text().lower() for other in (node.prev, node.next) if other)
 
 
 def labels_an_icon(node: LexborNode) -> bool:

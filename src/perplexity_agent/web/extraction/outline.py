@@ -51,6 +51,14 @@ class Box:
         own_id = attributes.sget("id")[:100] if self.tag in ("div", "ul", "ol") else ""
         return _holds(f"{attributes.sget('class')[:500]} {own_id}", names)
 
+    @property
+    def heading(self) -> "Box | None":
+        """The heading with which the box's text begins."""
+        box: Box | None = self
+        while box and box.tag not in HEADINGS:
+            box = next((child for child in box.children if child.chars), None)
+        return box
+
     def walk(self, *, sparing: tuple[str, ...] = ()) -> Iterator["Box"]:
         """Descendants with text, in order, but not those inside a removed box or a tag in `sparing`."""
         stack = self.children[::-1]
@@ -65,6 +73,14 @@ class Box:
         box: Box | None = self
         while box:
             yield box
+            box = box.parent
+
+    def beside(self, top: "Box", *, before: bool) -> Iterator["Box"]:
+        """The boxes with text inside `top` that come before this one, or else after it."""
+        box = self
+        while box.parent and box is not top:
+            siblings, at = box.parent.children, box.parent.children.index(box)
+            yield from (other for other in (siblings[:at] if before else siblings[at + 1 :]) if other.chars)
             box = box.parent
 
     @property
