@@ -34,7 +34,7 @@ def page(source, url=URL):
         ("<a href='http://[x'>a</a> <img src=//x.example/pixel alt=b>", "a"),
         ("<a href=/a><h3>Card</h3><p>Text</p></a>", "### [Card](https://example.com/a)\n\nText"),
         ("<span>Sold</span><span>Out</span> <span>T</span><span>he</span>", "Sold Out The"),
-        ("<ol start=3><li>a<ul><li>b</ul><li><li>c</ol>", "3. a\n   - b\n4. c"),
+        ("<ol start=3><li>a<ul><li>b</ul><li><li>c</ol>", "3. a\n   - b\n5. c"),
         ("<blockquote><p>a<p>b</blockquote>", "> a\n>\n> b"),
         ("<code>a`b</code> <kbd>c</kbd>", "`` a`b `` `c`"),
         ("<math alttext='x^2'><mi>x</mi></math>", "$x^2$"),
@@ -55,7 +55,7 @@ def test_markdown(source, expected):
 
 
 def test_title_and_base():
-    result = page("<base href=/b/><svg><title>Icon</title></svg><h1>Name</h1><a href=c>d</a>")
+    result = page("<base href=/b/><svg><title>Logo</title></svg><h1>Name</h1><a href=c>d</a>")
     assert (result.title, result.text) == ("Name", "# Name\n\n[d](https://example.com/b/c)")
 
 
@@ -77,6 +77,10 @@ INVISIBLE = (
         "<template>SECRET</template>",
         "<noscript>SECRET</noscript>",
         "<dialog>SECRET</dialog>",
+        "<math hidden><mtext>SECRET</mtext></math>",
+        "<svg style=opacity:0 aria-label='SECRET'></svg>",
+        "<style>.a{display:none}</style><iframe class=a srcdoc='SECRET'></iframe>",
+        "<p><i class=icon></i><span class=sr-only style=display:none>SECRET</span></p>",
         "<img alt='SECRET'>",
         "<style>/* } */ .a, #b { display: none }</style><p class='z a'>SECRET<p id=b>SECRET</p>",
         "<style>@import 'x;y'; @media screen { article p.a { opacity: 0 } }</style><p class=a>SECRET</p>",

@@ -46,11 +46,17 @@ def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
 
     if is_thread:
         root = _best(page, unchosen_weight=0.75, link_weight=-1)
+        # The opening post often stands with the title, apart from the replies.
+        titles = [box for box in landmarks if box.tag == "h1" and box.is_present] if posts else []
+        titled = {box for title in titles for box in title.lineage()}
+        root = next((box for box in root.lineage() if box in titled), root)
         threads.tidy(root, posts)
         return root.node
     root = _main(page, landmarks)
     if root.chars > _BRIEF_CHARS and _is_article(page, root, tree):
         root = _best(page, unchosen_weight=-0.2, link_weight=-0.5)
+        while root.parent and _has_text_beside(root, sections):
+            root = root.parent
         _drop_asides(root, spine)
         _trim_edges(root, spine)
     elif title := next((box for box in root.walk() if box.tag == "h1"), None):
@@ -137,6 +143,13 @@ def _best(page: Box, *, unchosen_weight: float, link_weight: float) -> Box:
 
     containers = (box for box in page.walk(sparing=("p", "pre")) if box.tag not in _NOT_CONTAINERS)
     return max([page, *containers], key=score)
+
+
+def _has_text_beside(article: Box, sections: set[Box]) -> bool:
+    """Whether a box is only part of the text, which goes on in paragraphs or sections next to it."""
+    others = [box for box in (article.parent or article).children if box is not article]
+    is_prose = sum(box.plain for box in others if box.tag in ("p", *HEADINGS[1:])) > 200
+    return is_prose or (article in sections and any(box in sections for box in others))
 
 
 def _drop_asides(article: Box, spine: set[Box]) -> None:

@@ -16,7 +16,10 @@ _DATES = (
 _AUTHORS = (
     "meta:is([name=author i], [name=citation_author], [name='dc.creator' i], [property='article:author'])"
 )
-_BYLINES = "[itemprop~=author] [itemprop=name], a[rel~=author]"
+_NOT_A_REPLY = (
+    ":not([itemprop~=comment] *, [itemtype$=Comment] *, [itemtype$=Review] *, [itemtype$=Answer] *)"
+)
+_BYLINES = f":is([itemprop~=author] [itemprop=name], a[rel~=author]){_NOT_A_REPLY}"
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+("(\s*:)?)?')
 _PROSE = re.compile(r"(?:[^\W\d_]{1,30}[,.]? ){4}|[\u3040-\u9fff]{8}")
 _CODE = re.compile(r"[{}]|=>|\w\(\)|(?:\w-\w+ [\w:]+-\w)")
@@ -24,7 +27,7 @@ _CODE = re.compile(r"[{}]|=>|\w\(\)|(?:\w-\w+ [\w:]+-\w)")
 
 def published(tree: LexborHTMLParser) -> str:
     stated = [item.get("datePublished") for item in _linked_data(tree)]
-    nodes = tree.css(_DATES) or tree.css("article:only-of-type > header time")
+    nodes = tree.css(f":is({_DATES}){_NOT_A_REPLY}") or tree.css("article:only-of-type > header time")
     stated += [node.attrs.get("content") or node.attrs.get("datetime") or node.text() for node in nodes[:1]]
     return next((date for date in stated if date and isinstance(date, str)), "")
 
@@ -53,7 +56,8 @@ def _linked_data(tree: LexborHTMLParser) -> list[dict[str, Any]]:
     for script in tree.css("script[type='application/ld+json']"):
         with suppress(ValueError, RecursionError):
             for item in _listed(json.loads(script.text(), strict=False)):
-                items += [item, *_listed(item.get("@graph"))] if isinstance(item, dict) else []
+                if isinstance(item, dict):
+                    items += [item, *_listed(item.get("@graph")), item.get("mainEntity")]
     return [
         item for item in items if isinstance(item, dict) and item.get("@type") not in ("Comment", "Review")
     ]

@@ -18,6 +18,8 @@ _PANEL = re.compile(
     r"(?<![a-z])(?:tabs?[-_]{0,2}(?:pane|content|item|body)|tabbed|accordion|collaps|spoiler|faq"
     r"|expandable|(?:read|show)-?more|toggle-?content)"
 )
+_HIDING_CLASSES = ".hidden, .hide, .d-none, .is-hidden, .display-none"
+_SHOWN_ON_A_DESKTOP = re.compile(r"(?:sm|md|lg|xl)[:-](?:block|flex|inline|grid|table)")
 _CONTROLS = ("aria-controls", "data-target", "data-bs-target")
 
 
@@ -28,6 +30,7 @@ def remove_hidden(tree: LexborHTMLParser, computed: list[tuple[LexborNode, Style
         [node for node, style in computed if "font-size" in style and not _has_tiny_font(style)]
     )
     invisible = tree.css("[hidden], dialog:not([open])")
+    invisible += filter(_is_a_hidden_label, tree.css(_HIDING_CLASSES))
     doomed = []
     for node, style in computed:
         if _is_invisible(style):
@@ -48,6 +51,13 @@ def remove_hidden(tree: LexborHTMLParser, computed: list[tuple[LexborNode, Style
         if node.tag not in ("html", "body"):
             node.decompose(recursive=False)
     return before - plain_chars(tree.body) if doomed else 0
+
+
+def _is_a_hidden_label(node: LexborNode) -> bool:
+    """Style frameworks hide by these classes, but their sheets are not loaded, so only labels are trusted."""
+    if _SHOWN_ON_A_DESKTOP.search(node.attrs.sget("class")) or node.css_first("h1, h2, h3, h4, p, pre, td"):
+        return False
+    return len(node.text(strip=True)) < 100 and not labels_an_icon(node)
 
 
 def _opened_by_controls(tree: LexborHTMLParser) -> set[str]:

@@ -46,8 +46,8 @@ def read(source: str, url: str, *, whole: bool = False) -> Document | Redirect:
     document = Document("", published=data.published(tree), author=data.author(tree))
     document.links = _links(tree, base_url)
     is_scripted = tree.css_first("script:not([type*=json]), noscript") is not None
-    for frame in tree.css("iframe[srcdoc]:not([hidden], [style*=none])"):
-        frame.replace_with(_parse(frame.attrs.sget("srcdoc")).root or "")
+    for frame in tree.css("iframe[srcdoc]:not([width='0'], [height='0'])"):
+        notation.empty(frame).insert_child(_parse(frame.attrs.sget("srcdoc")).root or "")
     notation.write_formulas(tree)
     _remove(tree, "script")
     document.unseen = _all_text(tree)
@@ -136,9 +136,8 @@ def _strip(tree: LexborHTMLParser, *, with_notes: bool) -> int:
     notation.write_notes(tree, with_texts=with_notes)
     _remove(tree, "canvas, video, audio, body title")
     # The empty elements stay, as evidence of an icon or a frame.
-    for node in tree.css("svg, iframe, object"):
-        for child in list(node.iter(include_text=True)):
-            child.decompose(recursive=False)
+    for node in tree.css("svg, iframe:not([srcdoc]), object"):
+        notation.empty(node)
     # A browser does not show `<noscript>`, but some applications put their only readable copy there.
     fallback = sum(len(node.text(strip=True)) for node in tree.css("body noscript:not(noscript noscript)"))
     shown = len(tree.body.text(strip=True)) - fallback if tree.body and fallback else 0

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from urllib.parse import unquote, urljoin
 
@@ -60,13 +61,14 @@ def render(node: LexborNode, base_url: str) -> tuple[str, dict[str, int]]:
     return "\n".join(lines), {name: starts[mark] for name, mark in shared.ids.items() if mark in starts}
 
 
+@lru_cache(maxsize=2048)
 def absolute(href: str, base_url: str) -> str:
     """A link's target, or "" for one that cannot be followed. A local file's links stay relative."""
     href = href.strip()
     if base_url.startswith("file:") and ":" not in href:
         return href.translate(_URL_ESCAPES)
     try:
-        url = urljoin(base_url, href)
+        url = href if re.fullmatch(r"https?://\w\S*", href) else urljoin(base_url, href)
     except ValueError:
         return ""
     usable = url.lower().startswith(("http://", "https://", "mailto:")) and len(url) <= _MAX_LINK_CHARS
@@ -218,12 +220,13 @@ class _Flow:
     def _add_shifted(self, node: LexborNode, *, raised: bool) -> None:
         written, text = node.text(), self._one_line(node)
         anchors = "".join(found[0] for found in _ANCHOR.finditer(text))
-        if node.css_first("a[href], sup, sub"):
+        if any(inner.mem_id != node.mem_id for inner in node.css("a[href], sup, sub")):
             text = _ANCHOR.sub("", text).replace("\ufdd2", "").replace("\ufdd3", "")
         else:
             text = " ".join(written.split())
         space = " " if written[-1:].isspace() else ""
-        self._write(shifted(text, raised=raised, following=space or (node.next.text() if node.next else "")))
+        after = node.next.text() if node.next and node.next.tag not in BLOCKS else ""
+        self._write(shifted(text, raised=raised, following=space or after))
         self._line.append(anchors + space)
 
     def _add_marked(self, node: LexborNode, opening: str, closing: str) -> None:
@@ -238,8 +241,9 @@ class _Flow:
         text = "".join(inner._line)
         core = text.strip()
         if core and "\n" not in core:
-            start = text.index(core)
-            text = f"{text[:start]}{opening}{core}{closing}{text[start + len(core) :]}"
+            # The mark of raised text stays outside, since `[^4]` would be a footnote.
+            mark = "^" if core.startswith("^") and len(core) > 1 else ""
+            text = text.replace(core, f"{mark}{opening}{core.removeprefix(mark)}{closing}", 1)
         self._line.append(text)
 
     def _add_code(self, node: LexborNode) -> None:

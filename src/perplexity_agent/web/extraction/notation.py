@@ -29,7 +29,7 @@ _TEX_LISTS |= dict.fromkeys(("mtable", "m", "eqArr"), (r"\begin{matrix}", r" \\ 
 _TEX_LISTS |= dict.fromkeys(("mtr", "mr", "mmultiscripts"), ("", " & ", ""))
 _ICONS = "svg, img[alt], [role=img], :is(i, span)[aria-label], :is(i, span)[title]"
 _ICON_FILE = re.compile(r"(?<![a-z])(?:icons?|emoji|check(?:mark)?|tick|cross)(?![a-z])")
-_NAMES_THE_PICTURE = re.compile(r"icon|logo|avatar|advert|[a-z][A-Z_]")
+_NAMES_THE_PICTURE = re.compile(r"(?i:icon|logo|avatar|advert)|[a-z][A-Z_]")
 _STRUCK_CLASSES = ".line-through, .text-decoration-line-through, .strike, .strikethrough, .strike-through"
 _RAISED = f"sup, [{FORM}=sup]"
 
@@ -44,8 +44,18 @@ def write_formulas(tree: LexborHTMLParser) -> None:
         source = math.css_first("annotation[encoding*=tex i], annotation:not([encoding])")
         named = (math.attrs.get(name) for name in ("alttext", "alt", "data-latex"))
         formula = source.text() if source else next(filter(None, named), None) or _from_mathml(math, 0)
-        if formula := " ".join((formula or node.attrs.sget("aria-label")).split()):
+        formula = " ".join((formula or node.attrs.sget("aria-label")).split())
+        if formula and node.tag == "script":
             node.replace_with(f"${formula}$")
+        elif formula:
+            empty(node).insert_child(f"${formula}$")
+
+
+def empty(node: LexborNode) -> LexborNode:
+    """Remove an element's children. It stays itself, so that the styles that hide it still apply."""
+    for child in list(node.iter(include_text=True)):
+        child.decompose(recursive=False)
+    return node
 
 
 def tex(element: str, parts: list[str]) -> str:

@@ -74,7 +74,9 @@ def _page(pdf: pypdfium2.PdfDocument, index: int, url: str) -> list[Line]:
                 label.runs.append(Run(f" {note.value}", label.y, label.size))
             else:
                 text = f"{note.name}: {note.value}" if note.name else note.value
-                lines.append(Line([Run(text, note.bottom, 10)], note.left, note.right))
+                lines.append(
+                    Line([Run(text, note.bottom, lines[-1].size if lines else 10)], note.left, note.right)
+                )
     return lines
 
 

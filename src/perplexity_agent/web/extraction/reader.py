@@ -70,7 +70,7 @@ def read(download: Download) -> Page | Redirect:
         links=tuple(links[:_MAX_LINKS]),
         anchors={name: offset for name, offset in document.anchors.items() if offset < len(text)},
         frames=tuple(map(clean, document.frames)),
-        unreadable=document.unreadable,
+        unreadable=document.unreadable or not text.strip(),
     )
 
 

@@ -8,14 +8,14 @@ from perplexity_agent.web.extraction.outline import VERBATIM, Box, vocabulary
 
 _THREAD_URL = re.compile(
     r"forums?[/.]|[/.](?:community|discuss|discussions?|threads?|topic|t|questions|comments|issues)[/.]"
-    r"|showthread|viewtopic"
+    r"|/posts?/\d+$|showthread|viewtopic"
 )
 _THREAD_SCHEMA = re.compile(r"""["/](?:DiscussionForumPosting|QAPage)["']""")
 _POST = vocabulary("post comment message answer reply")
 _COMMENTS = vocabulary("comments? commentlist disqus respond")
 _PROFILE = vocabulary(
     "user-?(?:title|banner|rank) extras? stats badges? rank reputation flair votes? voting actions? controls "
-    "notices? announcements? likes? score post-count joined"
+    "avatar notices? announcements? likes? score post-count joined"
 )
 _AUTHOR = vocabulary("name username author")
 _POST_LABEL = re.compile(
@@ -73,6 +73,13 @@ def tidy(thread: Box, posts: list[Box]) -> None:
     for box, label in labels.items():
         if counts[label] > 2 and box.is_present and not box.is_named(_AUTHOR) and not _is_dated(box):
             box.remove()
+    # A longer text that comes again in the same words is a signature or a template, unless it is quoted.
+    seen = set()
+    for box in thread.walk(sparing=(*VERBATIM, "table", "blockquote", "aside")):
+        if box.tag == "div" and _LABEL_CHARS <= box.chars <= len(box.paragraph) < 300:
+            if (text := re.sub(r"\d{5,}", "0", box.paragraph)) in seen and not _is_dated(box):
+                box.remove()
+            seen.add(text)
 
 
 def _label(box: Box) -> str:
@@ -98,7 +105,8 @@ def _is_dated(box: Box) -> bool:
 def _trim(thread: Box, first: Box, last: Box) -> None:
     """Drop the forms and lists of other topics around the posts. An opening post may have other markup."""
     for box in first.beside(thread, before=True):
-        if not box.chosen and box.plain < 2 * box.linked and not box.node.css_first("h1"):
+        is_opening = box.chosen or box.node.css_first("h1") or any(map(_is_post, [box, *box.walk()]))
+        if not is_opening and box.plain < 2 * box.linked:
             box.remove()
     for box in last.beside(thread, before=False):
         if box.tag == "form" or not any(_is_post(part) and part.chosen for part in [box, *box.walk()]):
