@@ -23,7 +23,7 @@ _NEVER_HYPHENATE = re.compile(r"Skia|Word|LibreOffice")
 _PASSWORD_FIELD = 1 << 13
 
 
-def read(body: bytes, url: str, *, whole: bool = False, seconds: float = MAX_PARSE_S * 2 / 3) -> Document:
+def read(body: bytes, url: str, *, whole: bool = False, seconds: float = MAX_PARSE_S / 2) -> Document:
     """After `seconds`, the pages read so far are returned with a warning."""
     try:
         pdf = pypdfium2.PdfDocument(body)
