@@ -162,3 +162,8 @@ def test_markdown_links_become_absolute_outside_code():
     assert (result.title, result.published) == ("T", "2024-03-05")
     plain = page(source, "text/plain")
     assert (plain.text, plain.links) == (source, result.links)
+
+
+def test_a_whole_text_file_keeps_its_line_numbers():
+    result = read(Download("file:///r.md", "text/markdown", None, b"\r# T\r\na\fb", whole=True))
+    assert (result.title, result.text) == ("T", "\n# T\na b")

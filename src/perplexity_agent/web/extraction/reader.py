@@ -22,13 +22,13 @@ _MAX_TEXT_CHARS = 20_000_000
 _MAX_LINKS = 10_000
 _DATE = re.compile(r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?|\d\d? [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d\d? \d{4}")
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_FRONT_MATTER = re.compile(r"^(title|author|date): *[\"']?(.*?)[\"']?\r?$", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"^(title|author|date): *[\"']?(.*?)[\"']?$", re.MULTILINE)
 # Code is matched first, so that what looks like a link inside it is passed over.
 _CODE_OR_LINK = re.compile(
     r"^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z)"
     r"|`[^`\n]++`|^(?: {4}|\t)[ \t]*+(?![-*+\d\[]).*"
     r"|(?P<before>(?:\[(?P<text>[^\[\]\n]*+))?\]\(|^ {0,3}\[(?P<name>[^\[\]\n^]++)\]: *+)"
-    r"(?P<href><[^<>\n]++>|(?:[^\s()\[\]]|\([^\s()]*+\))++)(?=\)| [\"']|\r?$)",
+    r"(?P<href><[^<>\n]++>|(?:[^\s()\[\]]|\([^\s()]*+\))++)(?=\)| [\"']|$)",
     re.MULTILINE,
 )
 _FIRST_HEADING = re.compile(r"^# +(.+)", re.MULTILINE)
@@ -44,7 +44,9 @@ def read(download: Download) -> Page | Redirect:
         gc.enable()
     if isinstance(document, Redirect):
         return document
-    text, warnings = clean(document.text[:_MAX_TEXT_CHARS]).strip("\n"), document.warnings
+    text, warnings = document.text[:_MAX_TEXT_CHARS], document.warnings
+    # A report's claims are given with the line numbers that an editor shows.
+    text = clean(re.sub(r"[\v\f\x85\u2028\u2029]", " ", text)) if download.whole else clean(text).strip("\n")
     if len(document.text) > _MAX_TEXT_CHARS:
         warnings.append(f"Only the first {_MAX_TEXT_CHARS:,} characters are given.")
     if text.count("\ufffd") * 50 > len(text):
@@ -103,7 +105,7 @@ def _parse(download: Download) -> Document | Redirect:
     if kind.endswith("json") and "\\" in text:
         return Document(text, unseen=_JSON_ESCAPE.sub(lambda code: chr(int(code[1] or "20", 16)), text))
     if kind.endswith("markdown") or kind == "text/plain":
-        return _markdown(text, download.url, is_declared=kind != "text/plain")
+        return _markdown(re.sub(r"\r\n?", "\n", text), download.url, is_declared=kind != "text/plain")
     return Document(text)
 
 
