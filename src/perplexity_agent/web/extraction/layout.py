@@ -180,15 +180,14 @@ def _marker(label: str) -> re.Pattern[str]:
 
 def _table(rows: list[Row]) -> str:
     """A row that has empty cells is matched to the columns of the fullest row."""
-    columns = [cell[0].left + cell[0].right for cell in max(rows, key=len)]
+    columns = [cell[0] for cell in max(rows, key=len)]
     table = []
     for row in rows:
         cells = [""] * len(columns)
         for index, cell in enumerate(row):
             if len(row) < len(columns):
-                index = min(
-                    range(len(columns)), key=lambda at: abs(columns[at] - cell[0].left - cell[0].right)
-                )
+                overlaps = [min(cell[0].right, each.right) - max(cell[0].left, each.left) for each in columns]
+                index = overlaps.index(max(overlaps))
             cells[index] = " ".join(f"{cells[index]} {_text(cell)}".split())
         table.append(cells)
     return markdown.pipe_table(table)
@@ -219,10 +218,9 @@ def _line_text(line: Line) -> str:
         text = written.rstrip()
         space = written[len(text) :]
         text = f"[{text}]({url})" if url else text
-        parts += [
-            markdown.shifted(text, raised=height > 0, following=space or following) if height else text,
-            space,
-        ]
+        if height:
+            text = markdown.shifted(text, raised=height > 0, following=space or following)
+        parts.append(text + space)
     return "".join(parts)
 
 
