@@ -17,6 +17,7 @@ from tests.tui.spaces.desk import open_desk, site  # noqa: F401
 
 # Where a result has been corrected since, and why. `*` stands for any part of a place.
 CORRECTED: dict[str, str] = {
+    "tools/unknown response/result/error/message": "It names the session rule.",
     "tools/bad request/result/error/message": "Only a refusal that gives no reason lists possible causes.",
     "tools/over the budget/result/error/message": "A call that can never fit says what would.",
     "tools/over the budget/result/error/retry_after_s": "Waiting cannot help a call that can never fit.",

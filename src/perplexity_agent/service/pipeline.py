@@ -43,7 +43,7 @@ from perplexity_agent.service.limits import RateLimit
 from perplexity_agent.service.metrics import Metrics
 from perplexity_agent.service.operation import Operation
 from perplexity_agent.service.runner import Runner
-from perplexity_agent.service.safety import SafeSink
+from perplexity_agent.service.safety import SafeSink, make_safe
 from perplexity_agent.store.database import Database
 from perplexity_agent.store.ledger import Ledger
 from perplexity_agent.store.offloads import Offloads
@@ -98,7 +98,7 @@ class Service:
         self.audit = Audit(settings, scrubber, clock)
         self.metrics = Metrics(clock)
         self.functions = Functions(functions or {})
-        self.budget = Budget(Ledger(database), settings.daily_budget_usd, clock)
+        self.budget = Budget(Ledger(database), settings.daily_budget_usd, clock, settings.monthly_budget_usd)
         self._transport = Transport(settings, scrubber, clock, self._observe, direct=simulated)
         self.api = Api(self._transport, scrubber, settings.max_response_bytes)
         self._fetcher = fetcher or Fetcher(settings, clock=clock)
@@ -143,7 +143,8 @@ class Service:
                 result, outcome = await self._run(operation, request, caller, sink), "ok"
             except Exception as caught:
                 error = as_error(caught)
-                result, outcome = Failure(error=self.scrubber.json(error.to_json())), error.code
+                safe = await make_safe(Failure(error=error.to_json()), self.scrubber)
+                result, outcome = Failure.from_json(safe), error.code
                 refused |= outcome in ("not_found", "blocked", "budget_exceeded")
             result = result.replace(simulated=True) if self.simulated else result
             reply = await self._fit(result, caller)

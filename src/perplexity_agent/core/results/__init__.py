@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, model_valida
 
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.shortening import Stage, cutting
-from perplexity_agent.core.text.jsontext import Json, member
+from perplexity_agent.core.text.jsontext import Json, member, string
 
 Untrusted = Iterable[tuple[str | None, str]]
 """Texts from the web or a model, each after the address that it came from."""
@@ -192,8 +192,11 @@ class Result(Model):
 class Failure(Result):
     error: Json
 
+    def untrusted(self) -> Untrusted:
+        return [(None, string(self.error, "partial_text"))]
+
     def shortening(self) -> list[Stage]:
-        return [cutting("error.errors"), cutting("error.message", floor=200)]
+        return [cutting("error.partial_text"), cutting("error.errors"), cutting("error.message", floor=200)]
 
 
 class Running(Result):
