@@ -10,10 +10,13 @@ import random
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from perplexity_agent.claims import Quote, Source, Verdict, check_cited, check_claim
+from benchmarks import altered_claims
+from perplexity_agent.claims import Case, Quote, Source, Verdict, check_claim, locate_quote
+from perplexity_agent.claims.reports import check_case
 from perplexity_agent.claims.verdicts import WEIGHTS, Check, score
 from perplexity_agent.core.calls import USER
 from perplexity_agent.core.errors import Error, RateLimited, SettingsError
@@ -24,7 +27,7 @@ from perplexity_agent.service.pipeline import Service
 DATA = Path(__file__).resolve().parents[2] / "shared" / "claims" / "dev.jsonl"
 FITTED_SETS = ("wice", "factcheck")
 FOLDS, SHUFFLES = 10, 5
-CLAIMS_A_CALL = 10
+CLAIMS_A_CALL, ALTERATIONS, SOURCES_A_REPORT = 10, 3, 10
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def cross_validated(rows: Sequence[Row], checks: Sequence[Check], seed: int) -> 
 
 
 def checks_of(rows: Sequence[Row]) -> list[Check]:
-    return [Check(row.claim, [Source(row.source_text)]) for row in rows]
+    return [Check(row.claim, [source_of(row)]) for row in rows]
 
 
 def fit(examples: Iterable[tuple[Row, Check]], ridge: float = 0.002) -> list[float]:
@@ -171,20 +174,54 @@ def report_cross_validation(rows: Sequence[Row]) -> None:
         show(name, f"{sum(values) / SHUFFLES:.3f} ({min(values):.3f} to {max(values):.3f})")
 
 
-def report_research(rows: Sequence[Row]) -> None:
-    """How often `deep_research` would flag a claim whose writer quoted the passage that we rank first."""
-    print("\nFlagged as not_supported in research, with the row's context as the question")
-    for name in FITTED_SETS:
-        for label in ("supported", "unsupported"):
+def report_altered(rows: Sequence[Row]) -> None:
+    print(f"\nSupported wice and factcheck rows, altered in {ALTERATIONS} draws (model-labelled): likely")
+    supported = [row for row in rows if row.supported and row.set in FITTED_SETS]
+    claims = [row.claim for row in supported]
+    for alter in altered_claims.KINDS:
+        altered = {
+            (row, alter(row.claim, row.source_text, random.Random(f"{seed} {row.claim}"), claims))
+            for row in supported
+            for seed in range(ALTERATIONS)
+        }
+        verdicts = (check_claim(claim, [source_of(row)]) for row, claim in altered if claim)
+        show(alter.__name__, share(verdict.support == "likely" for verdict in verdicts))
+
+
+def report_flags(rows: Sequence[Row]) -> None:
+    """A row stands in a report as a claim that quotes the passage that we rank first, and as prose."""
+    print("\nFlagged for any reason in a report, with the row's context as the question")
+    for label in ("supported", "unsupported"):
+        for name in FITTED_SETS:
             chosen = [row for row in rows if (row.set, row.label) == (name, label)]
-            show(f"{name}: {label}", share(map(is_flagged, chosen)))
+            cases = [Case(row.claim, [source_of(row)], row.context) for row in chosen]
+            quoted = (replace(case, quote=best_quote(case)) for case in cases)
+            show(f"{name}: {label}, as a claim", share(map(is_flagged, quoted)))
+            show("  as prose", share(is_flagged(replace(case, prose=True)) for case in cases))
+    chance = random.Random(0)
+    pools = [chance.sample(rows, min(len(rows), SOURCES_A_REPORT)) for _ in range(20)]
+    invented = (
+        Case(sentence, list(map(source_of, pool)), pool[0].context, prose=True)
+        for pool in pools
+        for sentence in altered_claims.INVENTED
+    )
+    show(f"invented prose among {SOURCES_A_REPORT} sources", share(map(is_flagged, invented)))
 
 
-def is_flagged(row: Row) -> bool:
-    sources = [Source(row.source_text)]
-    quote = next((best.quote for best in check_claim(row.claim, sources).evidence), "")
-    _, flags = check_cited(row.claim, quote, sources, question=row.context)
-    return any(flag.reason == "not_supported" for flag in flags)
+@cache
+def source_of(row: Row) -> Source:
+    """Keeping the source keeps its index."""
+    return Source(row.source_text)
+
+
+def best_quote(case: Case) -> str:
+    quotes = [best.quote for best in check_claim(case.claim, case.sources).evidence]
+    text = case.sources[0].text
+    return next((quote for quote in quotes if locate_quote(quote, text)), text[:200])
+
+
+def is_flagged(case: Case) -> bool:
+    return bool(check_case(case).flags)
 
 
 def show(name: str, value: str) -> None:
@@ -253,7 +290,8 @@ def main() -> None:
     else:
         measure(rows)
         report_cross_validation(rows)
-        report_research(rows)
+        report_altered(rows)
+        report_flags(rows)
 
 
 if __name__ == "__main__":

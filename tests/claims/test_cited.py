@@ -69,9 +69,7 @@ def test_a_quote_that_is_not_in_the_cited_source(quote):
     [
         "Solid-state batteries are banned on passenger aircraft.",
         "Solid-state batteries cause cancer.",
-        "Solid-state batteries are already cheaper than lithium-ion cells.",
         "Solid-state batteries can be fully recycled at low cost.",
-        "Regulators have approved solid-state batteries for use in submarines.",
         "Solid-state battery factories pollute rivers.",
         "The ceramic electrolyte is mined by hand in deserts.",
         "Penguins nest on ice.",

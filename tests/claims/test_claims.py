@@ -4,7 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.claims import Quote, Source, check_claim, unstated_figures
+from perplexity_agent.claims import (
+    Mismatch,
+    Quote,
+    Source,
+    check_claim,
+    language_of,
+    surroundings,
+    unstated_figures,
+)
 from perplexity_agent.claims.index import index_of
 from tests.support.shared import shared
 
@@ -226,6 +234,95 @@ def test_an_unstated_figure_is_named():
     verdict = check("The company has had its headquarters in Oslo since 1950.")
     assert (verdict.support, verdict.unstated) == ("unclear", ("1950",))
     assert verdict.score < 0.5
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "support"),
+    [
+        ("The tank holds 10^6 litres.", "The tank holds a million litres.", "likely"),
+        ("The tank holds 10⁶ litres.", "The tank holds 106 litres.", "unlikely"),
+        ("The tank holds 10^6 litres.", "The tank holds 10 litres.", "unlikely"),
+        ("The tank holds 10^6 litres.", "The tank holds 10⁹ litres.", "unlikely"),
+        ("The port opened in 1998^4 at Oslo.", "The port opened in 1998 at Oslo.", "likely"),
+        ("The port⁴ has cranes.", "The port has cranes.", "likely"),
+        ("The port has cranes.^12,14", "The port has 12 cranes.", "unclear"),
+        ("The kettle costs ~~$80~~ $60.", "The kettle costs $80.", "unlikely"),
+        ("The kettle costs ~~$80~~ $60.", "The kettle costs $60.", "likely"),
+        ("~~The port is open. Tugs are free.~~ Ask us.", "The port is open.", "unlikely"),
+        ("It takes ~5 hours or ~6 hours.", "It takes about 5 hours.", "likely"),
+    ],
+)
+def test_meaning_that_is_carried_by_form(source, claim, support):
+    assert check(claim, source).support == support
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "Norvik Marine, which employs 1,234 people, does not have its headquarters in Oslo.",
+        "Norvik Marine operates 77 ferries, and its longest route is not 410 km long.",
+        "The batteries are not, however, safe in cold water.",
+        "Norvik never bought Halden Shipping.",
+    ],
+)
+def test_an_added_negation_is_never_likely(claim):
+    assert check(claim).support != "likely"
+
+
+TABLE = "| Model | Range (km) | Price |\n|---|---|---|\n| Skua | 410 | €39,000 |\n| Tern | 520 | €47,000 |"
+
+
+@pytest.mark.parametrize("source", [TABLE, "The Skua goes 410 km on a charge and sells at €39,000."])
+def test_a_row_is_judged_by_its_cells_and_not_by_its_headings(source):
+    row = "Boat: Skua; Reach: {} km; List Date Price: €{}"
+    assert check(row.format(410, "39,000"), source).support == "likely"
+    wrong = check(row.format(450, "41,000"), source)
+    assert (wrong.support, wrong.conflict) == ("unlikely", True)
+    assert [each.claimed for each in wrong.mismatches] == ["450 km", "€41,000"]
+    assert all(each.stated in wrong.evidence[0].quote for each in wrong.mismatches)
+
+
+def test_a_figure_under_another_heading_is_no_conflict():
+    verdict = check("Boat: Skua; Weight: 1,500 kg", "The Skua tows 750 kg.")
+    assert (verdict.support, verdict.mismatches, verdict.unstated) == ("unclear", (), ("1,500 kg",))
+
+
+def test_a_common_word_is_never_the_reason():
+    verdict = check("The regulator approved the merger at a later date in private.")
+    assert verdict.reasons == ("no passage of the source states the whole claim",)
+
+
+def test_a_conflict_is_told_from_silence():
+    conflict, silence = check("Norvik Marine operates 87 ferries."), check("Penguins nest near volcanoes.")
+    assert (conflict.support, silence.support) == ("unlikely", "unlikely")
+    assert (conflict.lenient().support, silence.lenient().support) == ("unlikely", "unclear")
+    assert conflict.mismatches == (Mismatch("87", "77"),)
+
+
+def test_the_silence_of_a_page_that_could_not_be_read_means_nothing():
+    shell = [Source("Home. About Norvik. Our ferries. Contact.", unreadable=True)]
+    assert check_claim("Norvik has 77 ferries.", shell).support == "unreachable"
+    assert check_claim("Penguins nest near volcanoes.", shell).support == "unreachable"
+
+
+def test_the_surroundings_of_a_quote_are_whole_words():
+    sources = [Source("Other text.", "https://a.example"), Source(ARTICLE, "https://b.example")]
+    quote = Quote("The longest route is 410 km long.", "https://b.example")
+    assert surroundings(quote, sources, 18) == ("in March 2021. ", "\nThe new ferries")
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Do toxic chemicals become more or less toxic when they expire?", "en"),
+        ("Wie funktionieren Wärmepumpen?", "de"),
+        ("¿Cómo funcionan las bombas?", "es"),
+        ("ヒートポンプの仕組み", "ja"),
+        ("heat pump efficiency", ""),
+    ],
+)
+def test_language(text, language):
+    assert language_of(text) == language
 
 
 def test_a_source_is_indexed_once():

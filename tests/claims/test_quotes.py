@@ -54,6 +54,12 @@ def test_an_elision_may_not_hide_a_negation():
     assert locate_quote("The ferry is ... safe in ice", "The ferry is not safe in ice.") is None
 
 
+def test_form_that_carries_meaning_cannot_be_quoted_away():
+    assert locate_quote("The price is $80", "The price is ~~$80~~ $60.") is None
+    assert locate_quote("It holds 106 litres", "It holds 10⁶ litres.") is None
+    assert locate_quote("It holds 10⁶ litres", "It holds 10^6 litres.") == "It holds 10^6 litres"
+
+
 def test_a_long_quote_is_cut_at_a_word():
     text = " ".join(f"word{number}" for number in range(200))
     found = locate_quote(text, text)

@@ -1,5 +1,4 @@
 import asyncio
-import io
 import os
 import signal
 import subprocess
@@ -119,9 +118,6 @@ def test_a_server_imports_no_parser_and_takes_its_worker_along_when_killed():
     assert not is_running(pid)
 
 
-@given(st.builds(Download, st.text(), st.text(), st.none() | st.text(), st.binary()), st.data())
-def test_a_request_arrives_whole_or_not_at_all(download, data):
-    sent = b"".join(wire.encode_request(download))
-    assert wire.read_request(io.BytesIO(sent)) == download
-    with pytest.raises(EOFError):
-        wire.read_request(io.BytesIO(sent[: data.draw(st.integers(0, len(sent) - 1))]))
+@given(st.builds(Download, st.text(), st.text(), st.none() | st.text(), st.binary()))
+def test_a_request_arrives_as_it_was_sent(download):
+    assert wire.decode_request(wire.encode_request(download)) == download

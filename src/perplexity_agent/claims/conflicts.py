@@ -15,7 +15,7 @@ from perplexity_agent.core.text.words import is_unspaced, word_set
 # The share of a claim's other terms that a sentence must hold to be on the same matter, and to refute it.
 _RELATED, _CLOSE = 0.5, 0.75
 _WORTH_READING, _NEAR_COPY, _NEARLY = 0.4, 0.65, 0.85
-_SENTENCES_TRIED, _SHORTEST_CLAUSE = 4, 3
+_SENTENCES_TRIED, _NEGATIONS_TRIED, _SHORTEST_CLAUSE = 4, 2, 3
 _FEW, _SOME, _MANY = 1, 2, 3
 _QUANTITIES = {
     words: rank
@@ -45,6 +45,8 @@ class Conflict(NamedTuple):
     token: Token
     reason: str
     firm: bool = False
+    rival: Token | None = None
+    place: Place | None = None
 
 
 def find_conflicts(overlap: Overlap) -> list[Conflict]:
@@ -65,7 +67,23 @@ def find_conflicts(overlap: Overlap) -> list[Conflict]:
             compared[place] = list(_Pair(overlap, place).differences())
         for conflict in _standing(overlap, part, {place: compared[place] for place in places}):
             found.setdefault(conflict.token, conflict)
+    for conflict in _unmatched_negations(overlap):
+        found.setdefault(conflict.token, conflict)
     return list(found.values())
+
+
+def _unmatched_negations(overlap: Overlap) -> Iterator[Conflict]:
+    """Each negation of the claim that none of the sentences closest to its clause shares."""
+    for clause in clauses(overlap.claim):
+        if denied := [token for token in clause if token.negated]:
+            terms = {token.term for token in clause}
+            closest = (
+                t for place in overlap.ranked(terms)[:_NEGATIONS_TRIED] for t in overlap.statement(place)
+            )
+            if not any(
+                t.term in terms if t.negated else any(_are_opposed(t, d) for d in denied) for t in closest
+            ):
+                yield Conflict(denied[0], f'no passage of the source negates "{denied[0].text}"')
 
 
 def _standing(overlap: Overlap, part: Statement, compared: dict[Place, list[Conflict]]) -> Iterator[Conflict]:
@@ -76,7 +94,7 @@ def _standing(overlap: Overlap, part: Statement, compared: dict[Place, list[Conf
             token = difference.token
             if token not in part or (token.figure and token.term in header):
                 continue
-            rest = [t for t in part if t.term != token.term and not (token.figure and t.figure)]
+            rest = [t for t in part if t.term != token.term and not _may_err_with(token, t, overlap.found)]
             closeness = {other: overlap.share(overlap.held[other], rest) for other in compared}
             agreeing = (
                 closeness[other]
@@ -87,12 +105,18 @@ def _standing(overlap: Overlap, part: Statement, compared: dict[Place, list[Conf
             if closest and max(agreeing, default=0) < _NEARLY * closeness[place]:
                 enough = part is overlap.claim or len(rest) >= _SHORTEST_CLAUSE
                 if enough and closeness[place] >= _CLOSE:
-                    yield difference
+                    yield difference._replace(place=place)
                 elif not token.vital or token.term in overlap.held[place]:
-                    yield difference._replace(firm=False)
+                    yield difference._replace(firm=False, place=place)
                 elif token.term in overlap.found:
-                    # So loose a match cannot show which figure or name stands in this one's place.
-                    yield Conflict(token, f"the closest passage does not state {token.text}")
+                    yield _elsewhere(token)
+
+
+def _may_err_with(token: Token, other: Token, found: Set[str]) -> bool:
+    """Whether another figure is no guide to the sentence that is meant. A year that a source has is one."""
+    if not (token.figure and other.figure):
+        return False
+    return other.term not in found or (token.figure.kind == "amount") == (other.figure.kind == "amount")
 
 
 class _Pair:
@@ -106,11 +130,15 @@ class _Pair:
         self._shared = {token.term for token in self._claim} & {token.term for token in self._sentence}
 
     def differences(self) -> Iterator[Conflict]:
+        rivals = {t: self._rival(at, self._figures_differ) for at, t in enumerate(self._claim) if t.figure}
+        # A row of a table says little besides its figures, so one rival under another label proves nothing.
+        are_sure = not self._claim[0].in_row or sum(map(bool, rivals.values())) > 1
         opposed = False
         for at, token in enumerate(self._claim):
             if token.figure:
-                if rival := self._rival(at, self._figures_differ):
-                    yield _replaced(token, rival, firm=True)
+                if rival := rivals[token]:
+                    company = _clause_terms(self._claim, token) & _clause_terms(self._sentence, rival)
+                    yield _replaced(token, rival, firm=True) if are_sure or company else _elsewhere(token)
             elif rival := self._rival(at, _are_opposed):
                 opposed = True
                 if rival.negated == token.negated and not self._is_converse(token, rival):
@@ -249,7 +277,7 @@ class _Pair:
     def _negations(self) -> Iterator[Conflict]:
         """A negation that both have may sit on different words: "no ship sank", "the ships did not sink"."""
         sides = {"claim": self._claim, "source": self._sentence}
-        heads = {side: negated_terms(statement, self._shared) for side, statement in sides.items()}
+        heads = {side: _negated_terms(statement, self._shared) for side, statement in sides.items()}
         for one, other in (("claim", "source"), ("source", "claim")):
             affirmed = {token.term for token in sides[other] if not token.negated}
             only = [term for term in heads[one] if term in affirmed and term not in heads[other]]
@@ -316,7 +344,7 @@ def _swapped(first: Token, second: Token) -> Conflict:
     return Conflict(second, f'the source has "{first.text}" and "{second.text}" the other way round', True)
 
 
-def negated_terms(statement: Statement, shared: Set[str]) -> list[str]:
+def _negated_terms(statement: Statement, shared: Set[str]) -> list[str]:
     """The first shared word after each negation, if it follows closely."""
     scopes = clauses([token for token in statement if token.negated])
     return [term for scope in scopes for term in [t.term for t in scope[:2] if t.term in shared][:1]]
@@ -346,7 +374,12 @@ def _replaced(mine: Token, theirs: Token, *, firm: bool) -> Conflict:
     shown = [token.text if token.figure else f'"{token.text}"' for token in (theirs, mine)]
     if mine.figure and theirs.figure and mine.figure.hedge and theirs.figure.hedge:
         shown = [f"{figure.hedge} {figure.text}" for figure in (theirs.figure, mine.figure)]
-    return Conflict(mine, _says(*shown), firm)
+    return Conflict(mine, _says(*shown), firm, theirs)
+
+
+def _elsewhere(token: Token) -> Conflict:
+    """For a match that is too loose to show which figure or name stands in this one's place."""
+    return Conflict(token, f"the closest passage does not state {token.text}")
 
 
 def _says(theirs: str, mine: str) -> str:

@@ -54,8 +54,8 @@ _DIMENSIONS = {
     "length": """1e-9: nm nanometre nanometer; 1e-3: mm millimetre millimeter; 0.01: cm centimetre centimeter;
         1: m metre meter 米 メートル; 1e3: km kilometre kilometer 公里 千米 キロメートル; 0.0254: inch inches;
         0.3048: ft foot feet; 0.9144: yd yard; 1609.344: mi mile""",
-    "area": """1: m2 m² square_metre square_meter; 1e6: km2 km² square_kilometre square_kilometer sq_km;
-        1e4: ha hectare; 4046.856: acre; 0.092903: square_feet square_foot sq_ft;
+    "area": """1: m2 m² m^2 square_metre square_meter; 1e6: km2 km² km^2 square_kilometre square_kilometer
+        sq_km; 1e4: ha hectare; 4046.856: acre; 0.092903: square_feet square_foot sq_ft;
         2589988: square_mile sq_mi""",
     "volume": "1e-3: ml millilitre milliliter; 1: litre liter; 3.785: gallon",
     "mass": """1e-6: µg μg mcg microgram; 1e-3: mg milligram; 1: g gram; 1e3: kg kilogram kilo 公斤 千克;

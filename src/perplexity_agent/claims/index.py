@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise, takewhile, zip_longest
 from operator import eq
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from perplexity_agent.claims import lexicon
 from perplexity_agent.claims.figures import Figure
-from perplexity_agent.claims.numerals import find_figures
+from perplexity_agent.claims.numerals import find_figures, prose_of
 from perplexity_agent.claims.statement import Statement, Token, read
 from perplexity_agent.claims.values import Source
 from perplexity_agent.core.text import injection, sentences
@@ -19,7 +19,6 @@ from perplexity_agent.core.text.words import word_set
 
 HEADER = -1
 _LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
-_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]{1,500}+\)|https?://[!-~¡-ӿ]++")
 _NATIONAL_ENDINGS = word_set("n an ian es ish i ic")
 _ROOT_LETTERS, _LONGEST_ENDING = 4, 3
 _NOTICE_CHARS = 1000
@@ -55,14 +54,15 @@ class Index:
         text, spans = source.text, sentences.split(source.text)
         if addresses_checker(text):
             spans = [(start, end) for start, end in spans if not addresses_checker(text[start:end])]
-        self.passages = [text[start:end] for span in spans for start, end in cut(text, span, PASSAGE_CHARS)]
+        spans = [piece for span in spans for piece in cut(text, span, PASSAGE_CHARS)]
+        self.passages = [text[start:end] for start, end in spans]
         whole = " ".join(self.passages)
         self.language = lexicon.language_of(whole)
         # A paywall, login or bot check has a teaser at most.
         self.is_notice = len(whole) <= _NOTICE_CHARS and any(map(_NOTICE.search, self.passages))
-        self._readings = dict(
-            enumerate([f"{source.title}\n{source.date}", *_readings(self.passages)], HEADER)
-        )
+        prose = prose_of(text)
+        readings = _with_headings(prose[start:end] for start, end in spans)
+        self._readings = dict(enumerate([prose_of(f"{source.title}\n{source.date}"), *readings], HEADER))
         self._statements: dict[int, Statement] = {}
         self._places: defaultdict[str, set[int]] = defaultdict(set)
         for at, reading in self._readings.items():
@@ -146,21 +146,20 @@ def addresses_checker(text: str) -> bool:
     return ordered or bool(injection.scan(text))
 
 
-def _readings(passages: Sequence[str]) -> Iterator[str]:
-    """What each passage says: no link targets, and each cell of a table after its column's heading."""
+def _with_headings(passages: Iterable[str]) -> Iterator[str]:
+    """The passages, with its column's heading before each cell of a table."""
     headings: list[str] = []
     for passage in passages:
-        text = _LINK_TARGET.sub(" ", passage)
-        cells = text.strip("|").split("|") if text.startswith("|") else []
-        if cells and headings:
-            yield (
-                " | ".join(map(" ".join, zip_longest(headings, cells, fillvalue="")))
-                if text.strip("|-: ")
-                else ""
+        cells = passage.strip("|").split("|") if passage.startswith("|") else []
+        if not (cells and headings):
+            headings = cells
+            yield passage
+        elif passage.strip("|-: "):
+            yield " | ".join(
+                f"{heading} {cell.strip()}" for heading, cell in zip_longest(headings, cells, fillvalue="")
             )
         else:
-            headings = cells
-            yield text
+            yield ""
 
 
 def _are_akin(token: Token, term: str) -> bool:

@@ -129,22 +129,24 @@ _SAMPLE_CHARS = 1500
 _WORD = re.compile(r"[^\W\d_]+")
 # English is first, so it wins a tie. A name such as "Los Angeles" does not count, being capitalised.
 _COMMON_WORDS = {
-    "en": "the of and to in is was that for with by are from has have it as on at a an its were be",
-    "de": "der die das und ist von mit den im ein eine nicht für auf dem wurde sind zu hat um des in an am",
-    "fr": "le la les des et est une du dans pour que sur au de en un été sont par à a l d",
-    "es": "el la los las y es una del que por con para se de en un fue al su más a",
-    "pt": "o os as e é uma do da dos que por com para em no na de um foi não a",
-    "it": "il la le gli e è una di del della che per con un nel sono ha non in a",
-    "nl": "de het een en van is dat op voor met zijn niet werd in heeft",
-    "sv": "och att är det som en ett på för med av har till i og er af til",
-    "pl": "w i z na się jest nie że do od przez oraz roku",
-    "tr": "ve bir bu için ile olarak da de en olan yılında",
+    "en": """the of and to in is was that for with by are from has have it as on at a an its were be do does
+        did or they what which who why how when where should can no""",
+    "de": """der die das und ist von mit den im ein eine nicht für auf dem wurde sind zu hat um des in an am
+        was wie wer warum welche""",
+    "fr": "le la les des et est une du dans pour que sur au de en un été sont par à a l d quel pourquoi",
+    "es": "el la los las y es una del que por con para se de en un fue al su más a no qué cómo cuál cuáles",
+    "pt": "o os as e é uma do da dos que por com para em no na de um foi não a qual quais como são",
+    "it": "il la le gli e è una di del della che per con un nel sono ha non in a cosa perché quali",
+    "nl": "de het een en van is dat op voor met zijn niet werd in heeft wat hoe waarom",
+    "sv": "och att är det som en ett på för med av har till i og er af til vad hur hvad hva hvordan",
+    "pl": "w i z na się jest nie że do od przez oraz roku jak czy",
+    "tr": "ve bir bu için ile olarak da de en olan yılında nedir",
     "fi": "ja on oli ei että se ovat myös vuonna joka",
     "cs": "a je se v na že byl byla roce jsou",
     "ro": "și în este de la cu pe care fost din",
     "hu": "a az és hogy egy nem volt",
     "vi": "và của là có trong được các năm",
-    "id": "dan yang di dari untuk dengan ini adalah pada tahun",
+    "id": "dan yang di dari untuk dengan ini adalah pada tahun apa bagaimana",
 }
 _MARKERS = {language: word_set(words) for language, words in _COMMON_WORDS.items()}
 

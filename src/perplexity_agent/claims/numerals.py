@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import cast
@@ -9,8 +10,21 @@ from typing import cast
 from perplexity_agent.claims import figures as known
 from perplexity_agent.claims.figures import MONTHS, NUMBER_WORDS, SCALES, UNITS, Figure, Hedge
 
-# URLs and citation markers, whose digits are no figures.
-NOT_PROSE = r"https?://[!-~¡-ӿ]++|\[(?:\^|web:)?\d{1,3}(?:[,–-][ ]?\d{1,3}){0,9}\]"
+_RAISED_DIGIT = "[⁰¹²³⁴-⁹]"
+# Raised digits are a power after 2 to 10 and after a unit of length. Anywhere else they number a note.
+_NOTE = (
+    rf"(?<!(?<![\d.,])[2-9])(?<!(?<![\d.,])10)(?<!(?<![A-Za-z])m)(?<!(?<![A-Za-z])[kc]m)(?<!{_RAISED_DIGIT}|⁻)"
+    rf"(?:\^\(?\d{{1,3}}(?:[,–-]\d{{1,3}}){{0,9}}\)?|{_RAISED_DIGIT}++)"
+)
+_NOT_PROSE = re.compile(
+    rf"""(?=[~\]h\[^⁰¹²³⁴-⁹])(?:
+      ~~(?!~)[^\n]*?~~
+    | \]\((?:[^()\s]|\([^()\s]{{0,100}}+\)){{0,500}}+(?:[ ]"[^"]{{0,200}}+")?\)
+    | https?://[!-~¡-ӿ]++
+    | \[(?:\^|web:)?\d{{1,3}}(?:[,–-][ ]?\d{{1,3}}){{0,9}}(?=\])
+    | {_NOTE})""",
+    re.VERBOSE,
+)
 _CODES = ("USD", "EUR", "GBP", "CHF", "JPY", "CNY", "RMB", "INR")
 # Han numerals are parts of many words too, so they count only before a word that things are counted in.
 _HAN_NUMERALS = "二两三四五六七八九十"
@@ -44,13 +58,13 @@ def _pattern() -> re.Pattern[str]:
     word, scale = _any_of(NUMBER_WORDS), _any_of(SCALES)
     tens = _any_of(name for name in NUMBER_WORDS if name.endswith("ty"))
     # Trying every alternative at every word is slow, so a word's first letters must look promising.
-    phrases = [*NUMBER_WORDS, *known.FRACTIONS, *MONTHS, *_CODES, "http", "covid"]
+    phrases = [*NUMBER_WORDS, *known.FRACTIONS, *MONTHS, *_CODES, "covid"]
     phrases += [f"a {scale}" for scale in (*SCALES, "decade") if scale.isascii()]
     opening = _any_of({case(phrase[:3]) for phrase in phrases for case in (str, str.capitalize, str.upper)})
     stop, half = r"(?![A-Za-z])", r"[aApP]\.?[mM]\b"
     return re.compile(
-        rf"""(?<![A-Za-z\d])(?=[\d$€£¥₹.\[{_HAN_NUMERALS}]|[A-Za-z]{{1,4}}+[\d$]|{opening})(?:
-          (?P<skipped>{NOT_PROSE}|(?i:covid)-19|(?!Q[1-4]\b|v\d++\.\d)[A-Za-z]{{1,4}}\d[\d.]*+)
+        rf"""(?<![A-Za-z\d])(?=[\d$€£¥₹.{_HAN_NUMERALS}]|[A-Za-z]{{1,4}}+[\d$]|{opening})(?:
+          (?P<skipped>\d{{1,64}}+[₀-₉]|(?i:covid)-19|(?!Q[1-4]\b|v\d++\.\d)[A-Za-z]{{1,4}}\d[\d.]*+)
         | (?P<hour>2[0-3]|[01]?\d)(?=:[0-5]\d(?![:\d])|(?:\.[0-5]\d)?[ ]?{half})
             (?:[:.](?P<minute>\d\d))?(?:[ ]?(?={half})(?P<half>.)\.?[mM])?
         | (?P<iso>\d{{4}}[-/](?:1[0-2]|0[1-9])[-/]{day})(?!\d)(?:T[\d:.+Z-]*+)?
@@ -62,7 +76,9 @@ def _pattern() -> re.Pattern[str]:
             |(?:US|A|C)(?=\$)(?P<dollar>\$))?
           (?: (?P<digits>\d{{1,3}}(?:[\u00a0\u202f\u2009]\d{{3}}){{1,5}}(?!\d)
                 |\d{{1,18}}+(?:[.,]\d{{1,18}}+){{0,6}}+|(?<![.\w)\]])\.\d{{1,9}}+)
-                (?:(?P<letter>[kKmMbBT])(?![A-Za-z/²2])|(?P<suffix>st|nd|rd|th|'?s){stop})?
+                (?:(?P<letter>[kKmMbBT])(?![A-Za-z/²2^])|(?P<suffix>st|nd|rd|th|'?s){stop}
+                  |(?:(?P<times>[ ]?[×x*·][ ]?10)|(?<=(?<![\d.,])[2-9])|(?<=(?<![\d.,])10))
+                    (?P<power>\^[-−]?\d\d?(?:\.\d{{1,9}})?|⁻?{_RAISED_DIGIT}{{1,2}})(?!\d))?
             | (?P<han>{_HAN_NUMBER})
             | (?i:(?P<fraction>{_any_of(known.FRACTIONS)}){stop}(?![ -](?:an?[ ])?(?:{scale}))
                   (?:(?<!third|fifth|tenth)|(?![ ](?!(?:of|in|to|and|were|are|have|had|more|less)\b)))
@@ -75,8 +91,13 @@ def _pattern() -> re.Pattern[str]:
     )
 
 
+def prose_of(text: str) -> str:
+    """A text with spaces in place of what states nothing: struck-out words, links, citations and notes."""
+    return _NOT_PROSE.sub(lambda match: " " * len(match[0]), text)
+
+
 def find_figures(text: str, *, decimal_comma: bool = False) -> list[Figure]:
-    """The figures of a text, in order. With `decimal_comma`, "1.200" is 1200 and "1,200" is 1.2."""
+    """The figures in the `prose_of` a text. With `decimal_comma`, "1.200" is 1200 and "1,200" is 1.2."""
     figures: list[Figure] = []
     for match in _pattern().finditer(text):
         if match["digits"] or match["words"] or match["fraction"] or match["han"]:
@@ -103,6 +124,11 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
         return Figure(text, start, "amount", share, share / 7, UNITS["%"], hedge)
     digits = match["digits"]
     value, step = _digits(digits, decimal_comma) if digits else _words(match["words"] or match["han"])
+    if match["power"]:
+        power = float(unicodedata.normalize("NFKC", match["power"]).lstrip("^").replace("−", "-"))
+        value, step = (
+            (value * 10**power, step * 10**power) if match["times"] else (value**power, value**power / 100)
+        )
     scale = _scale(match)
     if match["letter"] == "m" and not unit and not _counts_things(match):
         scale, unit = 1, UNITS["m"]

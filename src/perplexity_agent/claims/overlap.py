@@ -19,7 +19,6 @@ _PASSAGES_OF_A_PAGE = 30
 # What else speaks for or against quoting a passage, where the one with most of the claim has a merit of 1.
 # A sentence often leaves its subject or date to its neighbours, so their terms count a little.
 _NEARBY, _NEIGHBOURS = 0.23, (-3, -2, -1, 1, 2, 3)
-# Neighbours in the claim that are neighbours in the passage too.
 _PER_PAIR, _MOST_PAIRS = 0.11, 3
 # A page's lead matters more than its comments and footer.
 _DEPTH = -0.38
@@ -84,6 +83,25 @@ class Overlap:
         """The terms in the best passages, and in the titles and dates that those stand under."""
         return self.terms_at([*self.best, *(Place(place.source, HEADER) for place in self.best)])
 
+    @cached_property
+    def backing(self) -> list[Place]:
+        """The best passage, its copies in other sources, and the next best if they hold several words."""
+        first = [self.quote(place).quote for place in self.best[:1]]
+        copies = (
+            place for place in self.ranked(self.tokens)[:_SHORTLIST] if self.quote(place).quote in first
+        )
+        words = {token.term for token in self.claim if not token.light}
+        further = (place for place in self.best[1:] if len(self.held[place] & words) > 1)
+        return list(dict.fromkeys([*self.best[:1], *copies, *further]))[:MAX_QUOTES]
+
+    @cached_property
+    def nearby(self) -> set[str]:
+        """The terms in the `backing` passages, around the best one and in its title."""
+        around = [Place(source, at + side) for source, at in self.best[:1] for side in _NEIGHBOURS]
+        return self.terms_at(
+            [*self.backing, *around, *(Place(source, HEADER) for source, _ in self.best[:1])]
+        )
+
     @property
     def ending(self) -> float:
         """The share that is found of the claim's last two terms, which tend to be its point."""
@@ -111,6 +129,10 @@ class Overlap:
     def terms_at(self, places: Iterable[Place]) -> set[str]:
         return {term for place in places for term in self.held.get(place, ())}
 
+    def pairs_at(self, place: Place) -> int:
+        """How many neighbours in the claim are neighbours in a passage too."""
+        return len(self._pairs.intersection(pairwise(lexicon.concepts(self.quote(place).quote))))
+
     def quote(self, place: Place) -> Quote:
         return Quote(self.indexes[place.source].passages[place.passage], self.sources[place.source].url)
 
@@ -123,10 +145,9 @@ class Overlap:
     def _merit(self, most: float, place: Place) -> float:
         own, quote = self.held[place], self.quote(place).quote
         nearby = self.terms_at(Place(place.source, place.passage + side) for side in _NEIGHBOURS)
-        in_order = self._pairs.intersection(pairwise(lexicon.concepts(quote)))
         merit = (
             (self._worth(own) + _NEARBY * self._worth(nearby - own)) / most
-            + _PER_PAIR * min(len(in_order), _MOST_PAIRS)
+            + _PER_PAIR * min(self.pairs_at(place), _MOST_PAIRS)
             + (_FULL_STOP if quote.rstrip("\"”')").endswith((".", "!", "。")) else 0)
             + _LOG_LENGTH * math.log1p(len(quote.split()))
         )

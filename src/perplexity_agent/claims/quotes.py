@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from perplexity_agent.claims import lexicon
+from perplexity_agent.claims.numerals import prose_of
+from perplexity_agent.claims.values import Quote, Source
 from perplexity_agent.core.text.passages import PASSAGE_CHARS, cut
 from perplexity_agent.core.text.sentences import Span
 from perplexity_agent.core.text.words import UNSPACED
@@ -16,7 +18,8 @@ _LONGEST_ELISION = 1500
 _FEW_WORDS = 4
 _MOST_TRIES = 50
 _ELISION = re.compile(r"\.{3}|…|\. \. \.")
-_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u00ad\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_RAISED = "⁰¹²³⁴-⁹"
+_LETTER = rf"(?:[^\W_{UNSPACED}{_RAISED}]|[\u00ad\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _STYLE = str.maketrans({"’": "'", "−": "-", "–": "-", "\u00ad": None})
 
 
@@ -39,22 +42,30 @@ def locate_quote(quote: str, text: str) -> str | None:
     return text[slice(*next(cut(text, (start, end), PASSAGE_CHARS)))]
 
 
+def surroundings(quote: Quote, sources: Sequence[Source], chars: int = 200) -> tuple[str, str]:
+    """The whole words of its source that stand within `chars` before a quote, and those after it."""
+    for text in (source.text for source in sources if source.url == quote.url):
+        if (start := text.find(quote.quote)) >= 0:
+            end = start + len(quote.quote)
+            before, after = text[max(start - chars, 0) : start], text[end : end + chars]
+            before = before.split(" ", 1)[-1] if start > chars else before
+            return before, after.rsplit(" ", 1)[0] if end + chars < len(text) else after
+    return "", ""
+
+
 @cache
 def _token_pattern() -> re.Pattern[str]:
     """Punctuation is style and is left out, except for the signs that change what a figure means."""
     return re.compile(
-        r"\]\((?:[^()\s]|\([^()\s]{0,100}+\)){0,500}+(?: \"[^\"]{0,200}+\")?\)|\[\^?\d{1,3}\](?!\()"
-        rf"|((?:(?<![^\s(])[-−–](?=\d))?(?:{_LETTER}|(?<=\d)[.,](?=\d)|(?<=\w)['’](?=\w))++"
-        rf"|[{UNSPACED}%％$€£¥₹°<>≤≥+])"
+        rf"(?:(?<![^\s(^])[-−–](?=\d))?(?:{_LETTER}|(?<=\d)[.,](?=\d)|(?<=\w)['’](?=\w))++|⁻?[{_RAISED}]++"
+        rf"|[{UNSPACED}%％$€£¥₹°<>≤≥+]"
     )
 
 
 def _tokens(text: str) -> Iterator[tuple[str, Span]]:
-    for match in _token_pattern().finditer(text):
-        if word := match[1]:
-            if not word.isascii():
-                word = unicodedata.normalize("NFKC", word).translate(_STYLE)
-            yield "".join(word.casefold().split()), match.span()
+    for match in _token_pattern().finditer(prose_of(text)):
+        word = match[0] if match[0].isascii() else unicodedata.normalize("NFKC", match[0]).translate(_STYLE)
+        yield "".join(word.casefold().split()), match.span()
 
 
 def _find(parts: Sequence[list[str]], words: list[str]) -> list[Span] | None:

@@ -7,10 +7,12 @@ from itertools import groupby
 
 from perplexity_agent.claims import lexicon
 from perplexity_agent.claims.figures import Figure
-from perplexity_agent.claims.numerals import NOT_PROSE, find_figures
+from perplexity_agent.claims.numerals import find_figures, prose_of
 from perplexity_agent.core.text.words import fold, is_unspaced, word_pattern, word_set
 
 _CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
+# What introduces a sentence or a table's cell, as in "Model: Skua; Range: 410 km".
+_LABEL = re.compile(r"(?:^|(?<=; ))[^:;.!?,]{1,40}: ")
 _CONJUNCTIONS = word_set("and but while whereas although though because however yet which")
 _FILLERS = word_set("a an the has have had will also its their")
 _NOT_NEGATING = re.compile(
@@ -35,6 +37,8 @@ class Token:
     capital: bool = False
     name: bool = False
     negated: bool = False
+    label: bool = False
+    in_row: bool = False
 
     @property
     def light(self) -> bool:
@@ -65,7 +69,9 @@ Statement = Sequence[Token]
 
 
 def read(text: str, *, decimal_comma: bool = False) -> Statement:
-    text = re.sub(NOT_PROSE, " ", text)
+    text = prose_of(text)
+    labels = {at for label in _LABEL.finditer(text) for at in range(*label.span())}
+    in_row = len(_LABEL.findall(text)) > 1
     by_place = lexicon.terms_by_place(text)
     tokens: list[Token] = []
     link: list[str] = []
@@ -75,8 +81,9 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
         folded, gap = fold(word), text[position:start]
         opens = not position or ". " in gap or ":" in gap
         position = max(position, start + len(word))
-        if _CLAUSE_MARK.search(gap) or folded in _CONJUNCTIONS:
-            clause, negated = clause + 1, False
+        if (_CLAUSE_MARK.search(gap) or folded in _CONJUNCTIONS) and (start - 1 not in labels or ";" in gap):
+            # A negation reaches past a comma only while it has no word, as in "not, however, safe".
+            clause, negated = clause + 1, negated and "," in gap and link[-1:] in (["not"], ["however"])
             link.append(",")
         terms: Sequence[str] = ()
         if figure:
@@ -93,13 +100,16 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
             terms = lexicon.concepts_of_word(word)
         if not terms:
             link.append(folded)
-        capital = not figure and word[0].isupper()
+        label = start in labels and not figure
+        capital = not (figure or label) and word[0].isupper()
         # The capital that opens a sentence shows a name only if another capital follows.
         name = capital and (not opens or not word[1:].islower() or text[position:][:2].strip().isupper())
         for term in terms:
             shown = term if is_unspaced(word) and term in word else word
             denied = negated or link[-1:] == ["non"]
-            tokens.append(Token(shown, term, clause, tuple(link), figure, capital, name, denied))
+            tokens.append(
+                Token(shown, term, clause, tuple(link), figure, capital, name, denied, label, in_row)
+            )
             link.clear()
     return tokens
 
