@@ -74,5 +74,15 @@ async def recording():
     }
 
 
+def laid_out(value, levels):
+    """JSON in which only the outer levels are spread over lines, so that each tool has one line."""
+    if levels and isinstance(value, dict):
+        members = (f"{json.dumps(name)}: {laid_out(each, levels - 1)}" for name, each in value.items())
+        return "{\n" + ",\n".join(members) + "}"
+    if levels and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(map(json.dumps, value)) + "]"
+    return json.dumps(value)
+
+
 if __name__ == "__main__":
-    RECORDING.write_text(json.dumps(asyncio.run(recording()), indent=1) + "\n", "utf-8")
+    RECORDING.write_text(laid_out(asyncio.run(recording()), levels=4) + "\n", "utf-8")

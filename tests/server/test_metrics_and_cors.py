@@ -39,7 +39,7 @@ async def test_metrics_add_up_all_owners_and_hold_nothing_that_they_wrote(serve,
     assert samples["call_seconds_bucket", "+Inf", "perplexity_search"] == 3
     assert samples["call_seconds_sum", "perplexity_search"] > 0
     assert (samples["upstream_retries_total",], samples["jobs_running",]) == (1, 1)
-    assert samples["spend_usd", "day"] > 0.01
+    assert samples["spend_usd", "month"] == samples["spend_usd", "day"] > 0.01
     assert (samples["budget_usd", "day"], samples["budget_usd", "month"]) == (10, 90)
     assert not any(word in page for word in ("heat", "ada", "bob"))
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-import time
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from logging.handlers import QueueHandler, QueueListener
@@ -12,7 +12,7 @@ from typing import Any
 from perplexity_agent.core.text.scrub import Scrubber
 
 _BACKLOG = 2000
-_BATCH_S = 0.02
+_BATCH_S = 0.1
 _LAST_LINES_S = 0.3
 _LONGEST_LINE = 8000
 _OURS = "perplexity_agent"
@@ -75,7 +75,7 @@ class _Stderr(QueueHandler):
     """Hands lines to a thread that writes them. When it falls behind, the oldest are dropped."""
 
     def __init__(self, scrubber: Scrubber) -> None:
-        self._writer = _Writer(Queue(_BACKLOG))
+        self._writer = _Writer()
         super().__init__(self._writer.queue)
         self._scrubber = scrubber
         self._writer.start()
@@ -98,6 +98,10 @@ class _Stderr(QueueHandler):
 class _Writer(QueueListener):
     queue: Queue[Any]
 
+    def __init__(self) -> None:
+        super().__init__(Queue(_BACKLOG))
+        self._stopping = threading.Event()
+
     def handle(self, record: Any) -> None:
         # Not through `sys.stderr`: a thread that is stuck there holds a lock which Python needs to exit.
         data = record.encode()
@@ -105,10 +109,11 @@ class _Writer(QueueListener):
             while data:
                 data = data[os.write(2, data) :]
         if self.queue.empty():
-            time.sleep(_BATCH_S)  # Waking for every line would slow the event loop.
+            self._stopping.wait(_BATCH_S)  # Waking for every line would slow the event loop.
 
     def stop(self) -> None:
         """Wait only a moment for the last lines, since nobody may be reading them."""
+        self._stopping.set()
         with suppress(Full):
             self.enqueue_sentinel()
         if self._thread:

@@ -27,14 +27,9 @@ async def page(service: Service) -> Response:
     spent = {}
     with suppress(StorageError):  # The other figures matter most when the store is failing.
         today = await service.budget.today(Caller())
-        spent = {"day": today.by_all}
+        spent = {"day": today.by_all, "month": today.this_month}
     budgets = {"day": settings.daily_budget_usd, "month": settings.monthly_budget_usd}
-    figures = _Figures(
-        service.metrics,
-        sum(len(service.jobs.running(owner)) for owner in service.metrics.owners),
-        spent,
-        budgets,
-    )
+    figures = _Figures(service.metrics, len(service.jobs.running()), spent, budgets)
     return Response(generate_latest(figures), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
 

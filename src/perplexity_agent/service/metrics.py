@@ -81,10 +81,6 @@ class Metrics:
     def uptime_s(self) -> float:
         return round(self._clock.monotonic() - self._started, 1)
 
-    @property
-    def owners(self) -> list[str]:
-        return list(self._tools.keys() | self._upstream.keys())
-
     def tools(self, owner: str) -> dict[str, ToolCounts]:
         return {name: tally.counts() for name, tally in self._tools[owner].items()}
 
