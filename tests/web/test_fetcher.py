@@ -11,7 +11,7 @@ import trustme
 from perplexity_agent.core.errors import Blocked, NotFound, TimedOut, TooLarge, Unsupported, UpstreamError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.web.fetcher import Fetcher
-from perplexity_agent.web.page import Page
+from perplexity_agent.web.page import Link, Page
 from tests.support.site import Site
 
 
@@ -24,8 +24,9 @@ async def test_follows_redirects_and_sends_no_secrets(site, make_fetcher):
     page = await make_fetcher(api_key="pplx-1234567890", fetch_user_agent="tester").fetch(site.url("/start"))
 
     text = f"See [this]({site.url('/docs/next')})."
+    links = (Link("this", site.url("/docs/next")),)
     assert page == Page(
-        site.url("/start"), site.url("/docs/end"), "End", "text/html", text, page.injection_flags
+        site.url("/start"), site.url("/docs/end"), "End", "text/html", text, page.injection_flags, links=links
     )
     assert [flag.pattern for flag in page.injection_flags] == ["role_change"]
     for request in site.requests:

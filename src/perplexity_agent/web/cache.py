@@ -27,6 +27,7 @@ class Key(NamedTuple):
     allow_private: bool
     """Part of the key, so that a page read with private rights never serves a caller without them."""
     url: str
+    whole: bool = False
 
 
 @dataclass

@@ -31,7 +31,7 @@ from perplexity_agent.web.workers import Workers
 
 _MAX_REDIRECTS = 5
 _MAX_FRAMES = 8
-_PER_HOST = 4
+PER_HOST = 4
 _OVERALL = 24
 _INDEX_TIMEOUT_S = 10
 
@@ -44,12 +44,12 @@ class Fetcher:
         settings: Settings,
         *,
         resolver: Resolver = system_resolver,
-        proxy_for: Callable[[str], str | None] = net.proxy_for,
+        proxy_for: Callable[[str], str | None] | None = None,
         clock: Clock | None = None,
     ) -> None:
         self._timeout = settings.timeout
         self._max_bytes = settings.fetch_max_bytes
-        self._proxy_for = proxy_for
+        self._proxy_for = proxy_for or (lambda url: net.proxy_for(url, net.proxies(settings)))
         self._clock = clock or Clock()
         self._guard = Guard(resolver, settings.fetch_private_hosts)
         self._downloader = Downloader(settings)
@@ -60,19 +60,26 @@ class Fetcher:
         self._loading: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def fetch(
-        self, url: str, *, allow_private: bool = False, owner: str = LOCAL, recent: bool = False
+        self,
+        url: str,
+        *,
+        allow_private: bool = False,
+        owner: str = LOCAL,
+        recent: bool = False,
+        whole: bool = False,
     ) -> Page:
         """Read a page, from the owner's cache if HTTP's rules allow that.
 
         `allow_private` admits private and loopback addresses, but never link-local ones.
         `recent` accepts the copy that was read in the last ten minutes, whatever the site says.
+        `whole` converts all of the page, not only its main content.
         """
         given = parse(url)
         target = given.copy_with(fragment=None)
-        key = Key(owner, allow_private, str(target))
+        key = Key(owner, allow_private, str(target), whole)
         try:
             async with asyncio.timeout(self._timeout):
-                page = await self._cached(key, recent, lambda old: self._load(target, allow_private, old))
+                page = await self._cached(key, recent, lambda old: self._load(target, key, old))
         except TimeoutError:
             raise TimedOut(
                 f"{host_of(target)} was not read within {self._timeout:g} s. "
@@ -88,12 +95,13 @@ class Fetcher:
         folder = page.raw_path.decode().partition("?")[0].split("/")[1:-1][:1]
         paths = dict.fromkeys(["/".join(["", *folder, "llms.txt"]), "/llms.txt", "/sitemap.xml"])
         candidates = [page.copy_with(raw_path=path.encode(), fragment=None) for path in paths]
+        key = Key(owner, allow_private, f"index {candidates[0]}")
 
         async def search(_: Copy | None) -> Copy:
             now = self._clock.now()
             for candidate in candidates:
                 with suppress(Error, SettingsError):
-                    found = await self._follow(candidate, allow_private)
+                    found = await self._follow(candidate, key)
                     # Many sites answer any unknown path with an HTML page.
                     if found.page.content_type not in media.HTML and found.page.text:
                         return Copy(found.page, now, now)
@@ -101,7 +109,7 @@ class Fetcher:
 
         with suppress(TimeoutError):
             async with asyncio.timeout(min(self._timeout, _INDEX_TIMEOUT_S)):
-                index = await self._cached(Key(owner, allow_private, f"index {candidates[0]}"), True, search)
+                index = await self._cached(key, True, search)
                 return index if index.text else None
         return None
 
@@ -140,16 +148,16 @@ class Fetcher:
             self._cache.put(key, copy)
             return copy.page
 
-    async def _load(self, url: httpx2.URL, allow_private: bool, old: Copy | None) -> Copy:
-        copy = await self._follow(url, allow_private, old)
+    async def _load(self, url: httpx2.URL, key: Key, old: Copy | None) -> Copy:
+        copy = await self._follow(url, key, old)
         if not copy.page.frames:
             return copy
         # The headers of the outer page say nothing of how long its frames stay fresh.
-        return Copy(await self._with_frames(copy.page, allow_private), copy.downloaded_at, copy.read_at)
+        return Copy(await self._with_frames(copy.page, key), copy.downloaded_at, copy.read_at)
 
-    async def _with_frames(self, page: Page, allow_private: bool) -> Page:
+    async def _with_frames(self, page: Page, key: Key) -> Page:
         """Append the text of each frame. The page stays unreadable if any of them is."""
-        waiting, seen, whole = list(page.frames), {page.final_url}, True
+        waiting, seen, all_read = list(page.frames), {page.final_url}, True
         while waiting:
             url = waiting.pop(0)
             if url in seen:
@@ -159,25 +167,25 @@ class Fetcher:
                 return replace(page, warnings=(*page.warnings, warning), unreadable=True)
             seen.add(url)
             try:
-                frame = (await self._follow(parse(url), allow_private)).page
+                frame = (await self._follow(parse(url), key)).page
             except Error as error:
                 warning = f"The frame {url} could not be read. {error.message}"
-                page, whole = replace(page, warnings=(*page.warnings, warning)), False
+                page, all_read = replace(page, warnings=(*page.warnings, warning)), False
                 continue
             waiting[:0] = frame.frames
             if not frame.frames:
-                page, whole = _joined(page, frame), whole and not frame.unreadable
+                page, all_read = _joined(page, frame), all_read and not frame.unreadable
         if not page.text and not page.warnings:
             return replace(page, warnings=("The page's frames have no text.",))
-        return replace(page, unreadable=not whole)
+        return replace(page, unreadable=not all_read)
 
-    async def _follow(self, url: httpx2.URL, allow_private: bool, old: Copy | None = None) -> Copy:
+    async def _follow(self, url: httpx2.URL, key: Key, old: Copy | None = None) -> Copy:
         """Follow one chain of redirects. The page is fresh only for as long as every hop is."""
         cookies, started, fresh_for = Cookies(), self._clock.now(), math.inf
         for hop in range(_MAX_REDIRECTS + 1):
             known = old if old and old.conditions and old.page.final_url == str(url) else None
             try:
-                reply, outcome = await self._visit(url, allow_private, cookies, known)
+                reply, outcome = await self._visit(url, key, cookies, known)
             except Blocked as error:
                 raise _blocked_redirect(error) if hop else error from None
             fresh_for = min(fresh_for, lifetime(reply.status, reply.headers, started))
@@ -191,17 +199,19 @@ class Fetcher:
         )
 
     async def _visit(
-        self, url: httpx2.URL, allow_private: bool, cookies: Cookies, known: Copy | None
+        self, url: httpx2.URL, key: Key, cookies: Cookies, known: Copy | None
     ) -> tuple[Reply, Page | Redirect]:
         # The slots are held through extraction, so that they also bound the bodies in memory.
-        async with self._hosts.setdefault(host_of(url), asyncio.Semaphore(_PER_HOST)), self._overall:
+        async with self._hosts.setdefault(host_of(url), asyncio.Semaphore(PER_HOST)), self._overall:
             proxy = self._proxy_for(str(url))
-            addresses = await self._guard.check(url, allow_private=allow_private, proxied=proxy is not None)
+            addresses = await self._guard.check(
+                url, allow_private=key.allow_private, proxied=proxy is not None
+            )
             await self._workers.warm_up()
             asked = cookies.headers_for(url) | (known.conditions if known else {})
             reply, content = await self._downloader.get(url, addresses, proxy, asked)
             if isinstance(content, Download):
-                return reply, await self._workers.read(content)
+                return reply, await self._workers.read(replace(content, whole=key.whole))
         if content:
             return reply, content
         if not known:

@@ -28,7 +28,9 @@ def load(path: Path, max_bytes: int) -> bytes:
         with path.open("rb") as file:
             return file.read(max_bytes + 1)
     except FileNotFoundError:
-        raise NotFound(f"There is no file {path}. Check the path.") from None
+        raise NotFound(
+            f"There is no file {path}. Check the path, or start a web address with https://."
+        ) from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InvalidArguments(f"{path} cannot be read ({reason}). Check the path and its rights.") from None

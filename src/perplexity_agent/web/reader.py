@@ -1,6 +1,7 @@
 """Reads pages on one caller's behalf, with that caller's rights."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -11,8 +12,11 @@ from perplexity_agent.core.errors import Blocked, Error
 from perplexity_agent.core.results import Flag
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.scrub import Scrubber
-from perplexity_agent.web.fetcher import Fetcher
+from perplexity_agent.web.fetcher import PER_HOST, Fetcher
+from perplexity_agent.web.guard import host_of, parse
 from perplexity_agent.web.page import Link, Page
+
+_PATIENT_AT_ONCE = 16  # Fewer than the fetcher allows, which leaves room for other callers.
 
 
 @dataclass(frozen=True)
@@ -28,25 +32,32 @@ class Reader:
     allow_files: bool = False
     """True for the command line and the library, and never for an MCP caller."""
 
-    async def read_all(self, urls: Iterable[str], *, recent: bool = False) -> dict[str, Page | Error]:
+    async def read_all(
+        self, urls: Iterable[str], *, recent: bool = False, whole: bool = False, patient: bool = False
+    ) -> dict[str, Page | Error]:
         """Each distinct URL's page, or why there is none. They are fetched side by side.
 
-        `recent` accepts a copy that was read in the last ten minutes.
+        `recent` and `whole` are as for `Fetcher.fetch`. With `patient`, a page's deadline starts only when
+        its turn comes, so that in a long list none times out for having waited.
         """
         distinct, done = list(dict.fromkeys(urls)), 0
         if distinct:
             self.report(f"reading {counted(len(distinct), 'page')}")
+        hosts = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(PER_HOST if patient else len(distinct))
+        )
+        overall = asyncio.Semaphore(_PATIENT_AT_ONCE if patient else len(distinct))
 
         async def read(url: str) -> Page | Error:
             nonlocal done
             try:
                 if not self.enabled:
                     raise Blocked("Fetching is switched off here: fetch_url is not among the tools on offer.")
-                return self._redacted(
-                    await self.fetcher.fetch(
-                        url, allow_private=self.allow_private, owner=self.owner, recent=recent
+                async with hosts[host_of(parse(url))], overall:
+                    page = await self.fetcher.fetch(
+                        url, allow_private=self.allow_private, owner=self.owner, recent=recent, whole=whole
                     )
-                )
+                return self._redacted(page)
             except Error as error:
                 return error
             finally:

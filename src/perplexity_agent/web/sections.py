@@ -129,6 +129,8 @@ def matching(text: str, query: str, room: int) -> str:
     outline = sections(text)
     blocks = _blocks(text, outline)
     order = _in_sections(blocks, named(outline, query)) or _ranked(text, blocks, query)
+    if order and len(text) <= min(passages.VERY_SHORT, room):
+        return text.strip()
     chosen: dict[Span, str] = {}
     for block in order:
         headings = {(each.start, each.body): text[each.start : each.body] for each in block.path}

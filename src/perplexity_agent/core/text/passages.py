@@ -11,7 +11,7 @@ from perplexity_agent.core.text.words import is_unspaced, terms
 
 PASSAGE_CHARS = 400
 _GAP = "\n…\n"
-_VERY_SHORT = 200
+VERY_SHORT = 200
 # A passage that scores under this share of the best one has matched only the query's commonest words.
 _WORTH_SHOWING = 0.3
 _BREAKS = ("\n", "; ", "；", ", ", "，", "、", " ")
@@ -111,7 +111,7 @@ def select(text: str, query: str, max_chars: int) -> str:
     ranked = worth_showing(_scores(text, spans, query))
     if not ranked:
         return ""
-    if len(text) <= min(_VERY_SHORT, max_chars):
+    if len(text) <= min(VERY_SHORT, max_chars):
         return text.strip()
     excerpt = _Excerpt(text, spans, max_chars)
     for at in ranked:

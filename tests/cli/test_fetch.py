@@ -1,0 +1,16 @@
+def test_fetch_reads_a_file_by_section_and_in_parts(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "port").write_text(
+        "# Port\n\n## Fees\n\nTen [pounds](https://a.example).\n\n## Tides\n\nNoon."
+    )
+    shown = cli("fetch", "port", "--section", "fees", "--no-links", api_key=None).stdout
+    assert shown.endswith("\n\n## Fees\n\nTen pounds.\n")
+    assert "--offset 17" in cli("fetch", "port", "--max-chars", "20").stderr
+    assert cli("fetch", "port", "--offset", "17", "--json").json()["contents"][0]["text"].startswith("Ten")
+
+
+def test_a_mistyped_file_is_not_looked_up_and_a_piped_name_is_not_opened(cli, tmp_path):
+    for name in ("reprot.pdf", "./gone"):
+        assert "There is no file" in cli("fetch", name, status=1).stderr
+    (tmp_path / "notes.txt").write_text("Private.")
+    assert "not a valid URL" in cli("fetch", "-", stdin=str(tmp_path / "notes.txt"), status=1).stderr
