@@ -111,6 +111,7 @@ async def test_erased_text_is_in_no_file(everything, perplexity, start, tmp_path
 
 async def test_entries_expire_and_zero_days_keeps_nothing(product, client, start):
     await client.search("old")
+    assert len(await client.history("old")) == 1
     product.clock.advance(30 * 24 * 3600)
     assert await client.history() == []
     assert await product.service.database.query("SELECT * FROM history_words") == []
@@ -122,9 +123,7 @@ async def test_entries_expire_and_zero_days_keeps_nothing(product, client, start
 async def test_one_owner_cannot_crowd_out_another(product):
     table, now = HistoryTable(product.service.database, 30, max_bytes=250), product.clock.now()
     owners = ["ada", "flood", "flood", "flood", "flood", "flood"]
-    await table.add(
-        [(Entry(f"k{n}", each, now, "t", "s", False, "x" * 100), "") for n, each in enumerate(owners)]
-    )
+    await table.add([Entry(f"k{n}", each, now, "t", "s", False, "x" * 100) for n, each in enumerate(owners)])
     assert [each.key for each in await table.newest("ada", 9)] == ["k0"]
     assert [each.key for each in await table.newest("flood", 9)] == ["k5", "k4", "k3"]
 

@@ -2,9 +2,7 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -25,30 +23,31 @@ PREFIX = "his_"
 _WRITE_AFTER_S = 0.25
 _BATCH = 16
 _SUBJECT_CHARS, _PASSAGE_CHARS = 4096, 300
-_MOST_WAITING = 10_000
 
 Parse = Callable[[str, Json], Result]
 
 
 class History:
-    """Entries wait a moment and are written together, so that no reply waits for the store."""
+    """Entries wait a moment and are written together, so that no reply waits for the store.
+
+    Indexing costs more than that, so it waits for a pause in the calls, or for a search.
+    """
 
     def __init__(self, database: Database, days: int, parse: Parse) -> None:
         self._table = HistoryTable(database, days)
         self._database = database
         self._days = days
         self._parse = parse
-        self._waiting: deque[Entry] = deque(maxlen=_MOST_WAITING)
+        self._waiting: dict[str, Entry] = {}
         self._writer: asyncio.Task[None] | None = None
-        self._writing = asyncio.Lock()
 
     def keep(self, handle: str, caller: Caller, tool: str, subject: str, result: Json) -> None:
         """`result` has been made safe. A repeat of a `handle`, as from a resumed job, is dropped."""
         if self._days and caller.keeps_history:
-            now, subject = self._database.clock.now(), subject[: _SUBJECT_CHARS * 2]
-            self._waiting.append(
-                Entry(PREFIX + handle, caller.owner, now, tool, subject, caller.trusted, dumps(result))
-            )
+            now, subject = self._database.clock.now(), subject or self._opening(tool, result)
+            subject = self._database.scrubber.text(subject[: 2 * _SUBJECT_CHARS])[:_SUBJECT_CHARS]
+            key = PREFIX + handle
+            self._waiting[key] = Entry(key, caller.owner, now, tool, subject, caller.trusted, dumps(result))
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._write_soon())
 
@@ -57,6 +56,8 @@ class History:
         await self._write()
         await self._table.expire()
         if query:
+            while not await self._table.index(self._text, _BATCH):
+                await asyncio.sleep(0)
             entries = await self._table.matching(owner, query, limit)
         else:
             entries = await self._table.newest(owner, limit)
@@ -87,33 +88,42 @@ class History:
         return await self._table.erase(owner, None if key is None else await self.entry(owner, key))
 
     async def aclose(self) -> None:
-        await self._write_or_warn()
         if self._writer:
             self._writer.cancel()
+            await self._catch_up()
 
     async def _write_soon(self) -> None:
-        await asyncio.sleep(_WRITE_AFTER_S)
-        await self._write_or_warn()
-
-    async def _write_or_warn(self) -> None:
-        try:
-            await self._write()
-        except StorageError as error:
-            log.warning("The history could not be written. %s", error)
-
-    async def _write(self) -> None:
-        async with self._writing:
-            while batch := list(islice(self._waiting, _BATCH)):
-                await self._table.add([self._indexed(entry) for entry in batch])
-                for _ in batch:
-                    self._waiting.popleft()
+        while self._waiting:
+            await asyncio.sleep(_WRITE_AFTER_S)
+            await self._catch_up(index=False)
+            await asyncio.sleep(_WRITE_AFTER_S)
+            while not (self._waiting or await self._catch_up()):
                 await asyncio.sleep(0)
 
-    def _indexed(self, entry: Entry) -> tuple[Entry, str]:
-        passages = list(self._result(entry).passages())
-        subject = self._database.scrubber.text(entry.subject or next((text for _, text in passages), ""))
-        texts = dict.fromkeys(part for passage in passages for part in passage if part)
-        return replace(entry, subject=subject[:_SUBJECT_CHARS]), "\n".join(texts)
+    async def _catch_up(self, *, index: bool = True) -> bool:
+        """Write what waits, and index a batch. False if there is more to index."""
+        try:
+            await self._write()
+            return not index or await self._table.index(self._text, _BATCH)
+        except StorageError as error:
+            log.warning("%d results are missing from the history. %s", len(self._waiting), error)
+            self._waiting.clear()
+            return True
+
+    async def _write(self) -> None:
+        """Two tasks may write the same entries at once, since the table ignores a repeat."""
+        while batch := list(islice(self._waiting.values(), _BATCH)):
+            await self._table.add(batch)
+            for entry in batch:
+                self._waiting.pop(entry.key, None)
+            await asyncio.sleep(0)
+
+    def _opening(self, tool: str, result: Json) -> str:
+        return next((text for _, text in self._parse(tool, result).passages()), "")
+
+    def _text(self, entry: Entry) -> str:
+        passages = self._result(entry).passages()
+        return "\n".join(dict.fromkeys(part for passage in passages for part in passage if part))
 
     def _result(self, entry: Entry) -> Result:
         return self._parse(entry.tool, loads(entry.body))

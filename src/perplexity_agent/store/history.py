@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from perplexity_agent.core.text.jsontext import Json, digest, loads
@@ -14,6 +14,8 @@ MAX_BYTES = 256 * 1024 * 1024
 _RANKED = 300  # Only the newest matches are ranked, so a word that is in every entry is still quick.
 _MOST_WORDS = 32
 _COLUMNS = "key, owner, created_at, tool, subject, by_user, body"
+_UNINDEXED = """FROM history
+    WHERE id > ifnull((SELECT rowid FROM history_words ORDER BY rowid DESC LIMIT 1), 0) ORDER BY id LIMIT ?"""
 # The other tables that can hold a copy of a result: their rows for one owner, and how to delete one.
 _COPIES = {
     "SELECT key, body FROM offloads WHERE owner = ?": "DELETE FROM offloads WHERE key = ?",
@@ -42,12 +44,32 @@ class HistoryTable:
         self._kept_s = days * 24 * 3600
         self._max_bytes = max_bytes
 
-    async def add(self, entries: Sequence[tuple[Entry, str]]) -> None:
-        """Store entries, each with its searchable text. Those past the age or the size limit go."""
+    async def add(self, entries: Sequence[Entry]) -> None:
+        """Store entries, whose bodies have been scrubbed. Those past the age or the size limit go."""
         async with self._database.transaction() as db:
-            for entry, text in entries:
-                self._insert(db, entry, text)
+            for entry in entries:
+                self._insert(db, entry)
             db.execute("DELETE FROM history WHERE created_at <= ?", (self._oldest(),))
+
+    async def index(self, text_of: Callable[[Entry], str], limit: int) -> bool:
+        """Index the oldest entries that are not yet. True if that was all of them."""
+        if not await self._database.query(f"SELECT 1 {_UNINDEXED}", (1,)):
+            return True
+        async with self._database.transaction() as db:
+            rows = db.execute(f"SELECT id, {_COLUMNS} {_UNINDEXED}", (limit,)).fetchall()
+            db.executemany(
+                "INSERT INTO history_words (rowid, holder, heading, text) VALUES (?, ?, ?, ?)",
+                [
+                    (
+                        row[0],
+                        _holder(row["owner"]),
+                        _spaced(row["subject"]),
+                        _spaced(text_of(Entry(*row[1:]))),
+                    )
+                    for row in rows
+                ],
+            )
+        return len(rows) < limit
 
     async def expire(self) -> None:
         if await self._database.query("SELECT 1 FROM history WHERE created_at <= ?", (self._oldest(),)):
@@ -101,18 +123,18 @@ class HistoryTable:
         await self._database.empty_log()
         return count
 
-    def _insert(self, db: sqlite3.Connection, entry: Entry, text: str) -> None:
+    def _insert(self, db: sqlite3.Connection, entry: Entry) -> None:
         # Each row knows its place in all the bytes that its owner has stored, so no sum is needed.
         [start] = db.execute(
             "SELECT max(ends_at_byte) FROM history WHERE owner = ?", (entry.owner,)
         ).fetchone()
-        end = (start or 0) + len(entry.body.encode())
-        sql = f"INSERT OR IGNORE INTO history ({_COLUMNS}, ends_at_byte) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-        if (added := db.execute(sql, (*vars(entry).values(), end))).rowcount:
-            db.execute(
-                "INSERT INTO history_words (rowid, holder, heading, text) VALUES (?, ?, ?, ?)",
-                (added.lastrowid, _holder(entry.owner), _spaced(entry.subject), _spaced(text)),
-            )
+        *facts, body = vars(entry).values()
+        end = (start or 0) + len(body := body.encode())  # Bound as bytes, so that it is not scrubbed twice.
+        db.execute(
+            f"""INSERT OR IGNORE INTO history ({_COLUMNS}, ends_at_byte)
+                VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?)""",
+            (*facts, body, end),
+        )
         if end > self._max_bytes:
             sql = "DELETE FROM history WHERE owner = ? AND ends_at_byte <= ?"
             db.execute(sql, (entry.owner, end - self._max_bytes))
