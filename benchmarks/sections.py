@@ -26,6 +26,7 @@ from tests.support.site import Site
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 BLOCKS = {*HEADINGS, "p", "li", "dt", "dd", "td", "th", "div", "section", "blockquote", "summary", "body"}
 NOT_TEXT = "//script | //style | //template | //svg | //noscript | //button | //nav | //comment()"
+CONTENTS_ENTRY = "//li/a[starts-with(@href, '#') and not(../text()[normalize-space()])]"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def letters(text):
 def blocks_of(page):
     """The runs of text in the page's main element, which is the smallest that holds the reference text."""
     root = lxml.html.fromstring(page["html"].encode(), parser=lxml.html.HTMLParser(encoding="utf-8"))
-    for element in root.xpath(NOT_TEXT):
+    for element in root.xpath(f"{NOT_TEXT} | {CONTENTS_ENTRY}"):
         if element.getparent() is not None:
             element.drop_tree()
 
