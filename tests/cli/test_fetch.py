@@ -3,10 +3,9 @@ def test_fetch_reads_a_file_by_section_and_in_parts(cli, tmp_path, monkeypatch):
     (tmp_path / "port").write_text(
         "# Port\n\n## Fees\n\nTen [pounds](https://a.example).\n\n## Tides\n\nNoon."
     )
-    shown = cli("fetch", "port", "--section", "fees", "--no-links", api_key=None).stdout
-    assert shown.endswith("\n\n## Fees\n\nTen pounds.\n")
-    assert "--offset 17" in cli("fetch", "port", "--max-chars", "20").stderr
-    assert cli("fetch", "port", "--offset", "17", "--json").json()["contents"][0]["text"].startswith("Ten")
+    shown = cli("fetch", "port", "-s", "fees", "--no-links", "--offset", 9, "--max-chars", 6, api_key=None)
+    assert shown.stdout.endswith("/port\n\nTen \n")
+    assert "--offset 13" in shown.stderr
 
 
 def test_a_mistyped_file_is_not_looked_up_and_a_piped_name_is_not_opened(cli, tmp_path):

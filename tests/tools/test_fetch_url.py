@@ -67,22 +67,20 @@ async def read_on(product, **arguments):
     return parts
 
 
-@pytest.mark.parametrize("sentence", ['Turn the "valve"\tslowly, and wait.', "慢慢地转动阀门，然后等待。"])
-@pytest.mark.parametrize("arguments", [{}, {"max_chars": 2500}, {"max_chars": 50_000}])
-async def test_a_long_page_comes_in_parts_that_repeat_nothing(site, start, sentence, arguments):
-    product = await start(fetch_private_hosts=site.host, max_tool_output_chars=4000, rate_burst=99)
-    text = manual(sentence)
-    first, *rest = await read_on(product, url=site.add("/", text, content_type="text/markdown"), **arguments)
-    assert "".join(part["text"] for part in (first, *rest)) == text
-    assert first["total_chars"] == len(text)
-    assert "- Chapter 11 (" in first["outline"]
-    assert all("age_s" in part and "outline" not in part for part in rest)
-    assert len(site.requests) == 1
+async def test_a_long_page_comes_in_parts_that_repeat_nothing(site, start):
+    product = await start(fetch_private_hosts=site.host, max_tool_output_chars=4000, rate_burst=999)
+    for text in map(manual, ['Turn the "valve"\tslowly, and wait.', "慢慢地转动阀门，然后等待。"]):
+        url = site.add("/", text, content_type="text/markdown")
+        for max_chars in (None, 2500, 50_000):
+            first, *rest = await read_on(product, url=url, max_chars=max_chars)
+            assert "".join(part["text"] for part in (first, *rest)) == text
+            assert first["total_chars"] == len(text)
+            assert "- Chapter 11 (" in first["outline"]
+            assert all("age_s" in part and "outline" not in part for part in rest)
+    assert len(site.requests) == 6
 
-
-async def test_the_budget_shortens_only_the_long_pages_and_keeps_the_whole(site, start):
-    product = await start(fetch_private_hosts=site.host, max_tool_output_chars=2000)
-    urls = [site.add(f"/{n}", manual(chapters=n) + "End.", content_type="text/markdown") for n in (0, 40)]
+    # Of several pages, only the long ones are shortened, and the whole result is kept.
+    urls = [site.add(f"/{n}", manual(chapters=n) + "End.", content_type="text/markdown") for n in (0, 80)]
     result = await product.call("fetch_url", urls=urls)
     short, long = result["contents"]
     assert short.keys().isdisjoint({"next_offset", "outline"})
@@ -115,7 +113,7 @@ async def test_outline_section_and_fragment(site, start):
     assert (await fetch(url=f"{url}#page"))["text"] == "# Short\n\n## Page"
 
 
-async def test_links_include_menus_and_the_sites_index(site, start):
+async def test_links_and_anchors(site, perplexity, start):
     product = await start(fetch_private_hosts=site.host)
     url = site.add("/docs/start", '<nav><a href="fees">Fees</a></nav><main><p>Welcome aboard.</main>')
     site.add("/docs/llms.txt", "<h1>No such page, though the status is 200</h1>")
@@ -127,9 +125,7 @@ async def test_links_include_menus_and_the_sites_index(site, start):
         assert result["contents"][0]["injection_flags"]
     assert len(site.requests) == 3
 
-
-async def test_an_anchor_still_leads_to_its_section_after_redaction(site, perplexity, start):
-    product = await start(fetch_private_hosts=site.host)
+    # An anchor still leads to its section when redaction has shortened the text before it.
     url = site.add("/", f'<p>{perplexity.key * 9}<h2 id="x">Fees</h2><p>Ten pounds.<h2>Tides</h2><p>Noon.')
     [page] = (await product.call("fetch_url", url=url, section="#x"))["contents"]
     assert page["text"] == "## Fees\n\nTen pounds.\n\n"

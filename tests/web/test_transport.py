@@ -10,7 +10,7 @@ import pytest
 
 from perplexity_agent.core.errors import InvalidArguments, NotFound, TooLarge, Unsupported, UpstreamError
 from perplexity_agent.core.text.scrub import Scrubber
-from perplexity_agent.web.download import Cookies, Reply
+from perplexity_agent.web.download import Cookies
 from perplexity_agent.web.reader import Reader
 from tests.support.site import Site
 
@@ -52,7 +52,7 @@ async def test_a_cookie_lasts_for_one_chain_of_redirects(site, fetcher):
 )
 def test_a_cookie_goes_only_to_the_site_that_set_it(setter, cookie, target, is_sent):
     cookies = Cookies()
-    cookies.keep(httpx2.URL(setter), Reply(302, httpx2.Headers([(b"Set-Cookie", cookie.encode())])))
+    cookies.keep(httpx2.URL(setter), httpx2.Headers([(b"Set-Cookie", cookie.encode())]))
     assert cookies.headers_for(httpx2.URL(target)) == ({"Cookie": "id=1"} if is_sent else {})
 
 
@@ -90,8 +90,7 @@ async def test_frames_are_read_in_order_and_each_passes_the_guard(site, fetcher)
     assert (page.text, page.unreadable) == ("# Fees\n\nTen pounds.", True)
     assert "loopback" in page.warnings[0]
 
-
-async def test_frames_that_never_end_are_cut_short(site, fetcher):
+    site.requests.clear()
     site.handle("/", lambda peer: peer.reply(frameset(f"/?{len(site.requests)}")))
     page = await fetcher.fetch(site.url())
     assert len(site.requests) == 9
@@ -107,7 +106,8 @@ async def test_local_files(tmp_path, site, make_fetcher):
     assert (page.url, page.final_url, page.text) == (str(path), path.as_uri(), "High at **noon**.")
 
     for body in (frameset(site.url()), f'<meta http-equiv=refresh content="0;url={site.url()}">'):
-        page = await fetcher.read_bytes(body.encode(), "away.html")
+        path.write_text(body)
+        page = await fetcher.read_file(path)
         assert page.unreadable
         assert "Fetch" in page.warnings[-1]
     assert site.requests == []

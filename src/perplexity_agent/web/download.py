@@ -4,7 +4,6 @@ import asyncio
 import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from itertools import chain, zip_longest
@@ -26,12 +25,6 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _ACCEPT = "text/markdown,text/html;q=0.9,application/xhtml+xml;q=0.9,application/pdf;q=0.8,*/*;q=0.7"
 
 
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: httpx2.Headers
-
-
 class Cookies:
     """The cookies of one chain of redirects. Unlike a browser's, they are not shared between ports."""
 
@@ -43,10 +36,10 @@ class Cookies:
         self._jar(url).set_cookie_header(request)
         return {"Cookie": request.headers["cookie"]} if "cookie" in request.headers else {}
 
-    def keep(self, url: httpx2.URL, reply: Reply) -> None:
+    def keep(self, url: httpx2.URL, headers: httpx2.Headers) -> None:
         # A cookie that is not ASCII could not be sent back.
-        cookies = [("Set-Cookie", each) for each in reply.headers.get_list("set-cookie") if each.isascii()]
-        response = httpx2.Response(reply.status, headers=cookies, request=httpx2.Request("GET", url))
+        cookies = [("Set-Cookie", each) for each in headers.get_list("set-cookie") if each.isascii()]
+        response = httpx2.Response(302, headers=cookies, request=httpx2.Request("GET", url))
         self._jar(url).extract_cookies(response)
 
     def _jar(self, url: httpx2.URL) -> httpx2.Cookies:
@@ -74,21 +67,20 @@ class Downloader:
 
     async def get(
         self, url: httpx2.URL, addresses: Sequence[Address], proxy: str | None, headers: Mapping[str, str]
-    ) -> tuple[Reply, Download | Redirect | None]:
-        """Return the response's head and its content, which is None if the page has not changed."""
+    ) -> tuple[httpx2.Response, Download | Redirect | None]:
+        """Return the closed response and its content, which is None if the page has not changed."""
         try:
             async with (
                 httpx2.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy(proxy)) as transport,
                 aclosing(await self._send(transport, url, () if proxy else addresses, headers)) as response,
             ):
-                reply = Reply(response.status_code, response.headers)
-                if reply.status in _REDIRECTS and "location" in response.headers:
-                    return reply, Redirect(response.headers["location"])
-                if reply.status == 304:
-                    return reply, None
+                if response.status_code in _REDIRECTS and "location" in response.headers:
+                    return response, Redirect(response.headers["location"])
+                if response.status_code == 304:
+                    return response, None
                 if not response.is_success:
                     raise _refusal(host_of(url), response)
-                return reply, await self._read(url, response)
+                return response, await self._read(url, response)
         except (httpx2.RequestError, SOCKSError, OSError) as error:
             raise _failure(host_of(url), error, proxied=proxy is not None) from error
 

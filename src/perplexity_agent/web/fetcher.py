@@ -24,7 +24,7 @@ from perplexity_agent.core.errors import (
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.web import files, media
 from perplexity_agent.web.cache import Copy, Key, PageCache, caching_headers, lifetime
-from perplexity_agent.web.download import Cookies, Downloader, Reply
+from perplexity_agent.web.download import Cookies, Downloader
 from perplexity_agent.web.guard import Guard, Resolver, host_of, parse, system_resolver
 from perplexity_agent.web.page import Download, Page, Redirect
 from perplexity_agent.web.workers import Workers
@@ -114,22 +114,12 @@ class Fetcher:
         return None
 
     async def read_file(self, path: Path, *, whole: bool = False) -> Page:
-        """Read a local file. Only the command line and the library may lead here."""
-        body = await asyncio.to_thread(files.load, path, self._max_bytes)
-        return await self.read_bytes(body, str(path), whole=whole)
-
-    async def read_bytes(self, body: bytes, name: str, *, whole: bool = False) -> Page:
-        """Read a file's content. `whole` converts all of it, not only its main content.
-
-        Reading a file makes no request, so its redirect or frames are not followed.
-        """
-        download = replace(files.as_download(body, name, self._max_bytes), whole=whole)
+        """Read a local file. That makes no request, so its redirect or frames are not followed."""
+        name, download = str(path), await asyncio.to_thread(files.load, path, self._max_bytes, whole)
         page = await self._workers.read(download)
         if isinstance(page, Redirect):
-            warning = "The file only redirects to another page. Fetch that page's address."
-            return Page(
-                name, download.url, "", download.content_type, "", warnings=(warning,), unreadable=True
-            )
+            empty = Page(name, download.url, "", download.content_type, "")
+            return _unread(empty, "The file only redirects to another page. Fetch that page's address.")
         unread = tuple(f"The content is in a frame. Fetch {url} to read it." for url in page.frames)
         return replace(page, url=name, warnings=page.warnings + unread[:_MAX_FRAMES])
 
@@ -157,27 +147,21 @@ class Fetcher:
 
     async def _with_frames(self, page: Page, key: Key) -> Page:
         """Append the text of each frame. The page stays unreadable if any of them is."""
-        waiting, seen, all_read = list(page.frames), {page.final_url}, True
+        page, waiting, seen = replace(page, unreadable=False), list(page.frames), {page.final_url}
         while waiting:
             url = waiting.pop(0)
             if url in seen:
                 continue
             if len(seen) > _MAX_FRAMES or len(page.text) > self._max_bytes:
-                warning = f"The page has too many frames. The first that was not read is {url}"
-                return replace(page, warnings=(*page.warnings, warning), unreadable=True)
+                return _unread(page, f"The page has too many frames. The first that was not read is {url}")
             seen.add(url)
             try:
                 frame = (await self._follow(parse(url), key)).page
             except Error as error:
-                warning = f"The frame {url} could not be read. {error.message}"
-                page, all_read = replace(page, warnings=(*page.warnings, warning)), False
-                continue
-            waiting[:0] = frame.frames
-            if not frame.frames:
-                page, all_read = _joined(page, frame), all_read and not frame.unreadable
-        if not page.text and not page.warnings:
-            return replace(page, warnings=("The page's frames have no text.",))
-        return replace(page, unreadable=not all_read)
+                page = _unread(page, f"The frame {url} could not be read. {error.message}")
+            else:
+                page, waiting = _joined(page, frame), [*frame.frames, *waiting]
+        return page if page.text or page.warnings else _unread(page, "The page's frames have no text.")
 
     async def _follow(self, url: httpx2.URL, key: Key, old: Copy | None = None) -> Copy:
         """Follow one chain of redirects. The page is fresh only for as long as every hop is."""
@@ -188,11 +172,11 @@ class Fetcher:
                 reply, outcome = await self._visit(url, key, cookies, known)
             except Blocked as error:
                 raise _blocked_redirect(error) if hop else error from None
-            fresh_for = min(fresh_for, lifetime(reply.status, reply.headers, started))
+            fresh_for = min(fresh_for, lifetime(reply.status_code, reply.headers, started))
             if isinstance(outcome, Page):
                 fresh_until = started + fresh_for if fresh_for > 0 else -math.inf
                 return Copy(outcome, started, self._clock.now(), fresh_until, caching_headers(reply.headers))
-            cookies.keep(url, reply)
+            cookies.keep(url, reply.headers)
             url = _redirect_target(outcome, url)
         raise UpstreamError(
             f"The page redirects more than {_MAX_REDIRECTS} times, so it probably loops. Try another source."
@@ -200,7 +184,7 @@ class Fetcher:
 
     async def _visit(
         self, url: httpx2.URL, key: Key, cookies: Cookies, known: Copy | None
-    ) -> tuple[Reply, Page | Redirect]:
+    ) -> tuple[httpx2.Response, Page | Redirect]:
         # The slots are held through extraction, so that they also bound the bodies in memory.
         async with self._hosts.setdefault(host_of(url), asyncio.Semaphore(PER_HOST)), self._overall:
             proxy = self._proxy_for(str(url))
@@ -217,9 +201,8 @@ class Fetcher:
         if not known:
             raise UpstreamError(f"{host_of(url)} answered 304 Not Modified unasked. Try again later.")
         # A 304 need only send the headers that have changed.
-        headers = httpx2.Headers(known.headers)
-        headers.update(reply.headers)
-        return replace(reply, headers=headers), known.page
+        reply.headers.update({name: old for name, old in known.headers.items() if name not in reply.headers})
+        return reply, known.page
 
 
 def _redirect_target(redirect: Redirect, base: httpx2.URL) -> httpx2.URL:
@@ -235,6 +218,10 @@ def _blocked_redirect(error: Blocked) -> Blocked:
     return Blocked(f"The page redirects elsewhere. {error.message}")
 
 
+def _unread(page: Page, warning: str) -> Page:
+    return replace(page, warnings=(*page.warnings, warning), unreadable=True)
+
+
 def _joined(page: Page, frame: Page) -> Page:
     before = f"{page.text}\n\n" if page.text and frame.text else page.text
     return replace(
@@ -243,6 +230,7 @@ def _joined(page: Page, frame: Page) -> Page:
         text=before + frame.text,
         links=page.links + frame.links,
         anchors={name: len(before) + at for name, at in frame.anchors.items()} | dict(page.anchors),
+        unreadable=page.unreadable or (frame.unreadable and not frame.frames),
         injection_flags=page.injection_flags + frame.injection_flags,
         warnings=page.warnings + tuple(f"In the frame {frame.final_url}: {each}" for each in frame.warnings),
     )

@@ -19,14 +19,13 @@ _TYPES = {
 }
 
 
-def load(path: Path, max_bytes: int) -> bytes:
-    """A file's bytes, up to one more than the limit."""
+def load(path: Path, max_bytes: int, whole: bool) -> Download:
     try:
         # Opening a pipe or a device could wait for ever.
         if not stat.S_ISREG(path.stat().st_mode):
             raise InvalidArguments(f"{path} is not a regular file. Give the path of a file.")
         with path.open("rb") as file:
-            return file.read(max_bytes + 1)
+            body = file.read(max_bytes + 1)
     except FileNotFoundError:
         raise NotFound(
             f"There is no file {path}. Check the path, or start a web address with https://."
@@ -34,11 +33,7 @@ def load(path: Path, max_bytes: int) -> bytes:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InvalidArguments(f"{path} cannot be read ({reason}). Check the path and its rights.") from None
-
-
-def as_download(body: bytes, name: str, max_bytes: int) -> Download:
     if len(body) > max_bytes:
-        raise TooLarge(f"{name} is over {max_bytes:,} bytes. Raise PERPLEXITY_FETCH_MAX_BYTES to read it.")
-    path = Path(name)
+        raise TooLarge(f"{path} is over {max_bytes:,} bytes. Raise PERPLEXITY_FETCH_MAX_BYTES to read it.")
     content_type = media.identify(_TYPES.get(path.suffix.lower(), ""), body[: media.SNIFF_BYTES])
-    return Download(path.absolute().as_uri(), content_type, None, body)
+    return Download(path.absolute().as_uri(), content_type, None, body, whole)

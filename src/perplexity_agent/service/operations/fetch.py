@@ -79,8 +79,8 @@ async def _fetch(given: FetchUrl, reader: Reader, settings: Settings, caller: Ca
         if isinstance(page, Error):
             return page
         wants_index = given.view == "links" and not given.section and is_web(page.final_url)
-        index = await reader.site_index(page) if wants_index else None
         try:
+            index = await reader.site_index(page) if wants_index else None
             return await asyncio.to_thread(_content, page, index, given, share)
         except Error as error:
             return error
