@@ -26,9 +26,8 @@ def proxies(settings: Settings) -> dict[str, str]:
     return getproxies() | ({"perplexity": settings.proxy.get_secret_value()} if settings.proxy else {})
 
 
-def proxy_for(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
+def proxy_for(url: str, proxies: Mapping[str, str]) -> str | None:
     """The proxy for a URL: `PERPLEXITY_PROXY`, that of its scheme or `ALL_PROXY`, unless in `NO_PROXY`."""
-    proxies = getproxies() if proxies is None else proxies
     target = urlsplit(url)
     name = next((name for name in ("perplexity", target.scheme) if proxies.get(name)), "all")
     proxy = proxies.get(name, "").strip()
@@ -47,7 +46,7 @@ def proxy_for(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
     raise SettingsError(f"{name.upper()}_PROXY is not usable: give http://, https:// or socks5://HOST:PORT.")
 
 
-def proxy_for_secrets(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
+def proxy_for_secrets(url: str, proxies: Mapping[str, str]) -> str | None:
     """As `proxy_for`, but plain HTTP never goes through another machine, which would see the key."""
     proxy = proxy_for(url, proxies)
     return proxy if url.startswith("https") or is_loopback(urlsplit(proxy or "").hostname or "") else None

@@ -250,7 +250,10 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, env_file: str | Path | None = None, **overrides: Any) -> "Settings":
         """Read the environment and the settings files. Keyword arguments win over both."""
-        return load(env_file, overrides).announce()
+        loaded = load(env_file, overrides)
+        for warning in loaded.warnings:
+            logging.getLogger("perplexity_agent").warning(warning)
+        return loaded.settings
 
     def key(self) -> str:
         """The API key, or a `SettingsError` that says how to supply one.
@@ -286,11 +289,6 @@ class Loaded:
     origins: dict[str, str]
     """Where each setting that is not at its default came from, by field name."""
     warnings: list[str]
-
-    def announce(self) -> Settings:
-        for warning in self.warnings:
-            logging.getLogger("perplexity_agent").warning(warning)
-        return self.settings
 
 
 def load(
