@@ -92,6 +92,7 @@ async def test_tokens_come_and_go_without_a_restart(served):
 
 
 async def test_a_token_expires(served):
+    served.web.headers["connection"] = "close"  # Moving the clock would close an idle one as it is reused.
     served.add("eve", expires_at=datetime.now(UTC) + timedelta(hours=1))
     client = await served.client("eve")
     assert await client.status() == 200

@@ -55,7 +55,9 @@ async def provider():
 
 @pytest.fixture
 async def team(serve, provider):
-    return await serve(oauth_issuer=provider.url, http_public_url=RESOURCE, oauth_budget_usd=0.006)
+    team = await serve(oauth_issuer=provider.url, http_public_url=RESOURCE, oauth_budget_usd=0.006)
+    team.web.headers["connection"] = "close"  # Moving the clock would close an idle one as it is reused.
+    return team
 
 
 def bearing(team, token, era=MODERN):

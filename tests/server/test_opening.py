@@ -6,9 +6,12 @@ import subprocess
 import sys
 import threading
 
+import mcp
 import pytest
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
+from perplexity_agent import build_server
+from perplexity_agent.core.config import config_file
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.server.handlers import mcp_server
 from perplexity_agent.server.opening import RECORDING, Replies
@@ -120,10 +123,9 @@ runpy.run_module("perplexity_agent", run_name="__main__")
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {**params, "name": "server_metrics"}}
     sent = "".join(json.dumps(each) + "\n" for each in [*messages, call, messages[-1] | {"id": "last"}])
     os.mkfifo(gate := tmp_path / "gate")
+    env = environment(**basics | {"api_key": None}, start_without_key=True)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-c", program, gate], env=environment(**basics), **pipes
-    ) as server:
+    with subprocess.Popen([sys.executable, "-c", program, gate], env=env, **pipes) as server:
         watchdog = threading.Timer(60, server.kill)
         watchdog.start()
         try:
@@ -149,3 +151,14 @@ def test_a_bad_setting_still_ends_with_status_2_once_the_client_has_been_answere
     done = subprocess.run(COMMAND, env=env, input=sent, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "PERPLEXITY_TIMEOUT" in done.stderr
+
+
+async def test_without_a_key_paid_tools_wait_for_a_login(basics, perplexity):
+    settings = Settings.load(**basics | {"api_key": None, "start_without_key": True})
+    build_server(settings)
+    async with Service(settings) as service, mcp.Client(mcp_server(service)) as client:
+        refused = await client.call_tool("perplexity_search", {"query": "heat pumps"})
+        assert refused.is_error and "perplexity-agent login" in refused.content[0].text
+        config_file().parent.mkdir(parents=True)
+        config_file().write_text(f"PERPLEXITY_API_KEY={perplexity.key}\n")
+        assert not (await client.call_tool("perplexity_search", {"query": "heat pumps"})).is_error

@@ -4,7 +4,6 @@ import hmac
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from typing import cast
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
@@ -24,32 +23,25 @@ from perplexity_agent.server import prometheus
 from perplexity_agent.server.connections import Connection, Connections
 from perplexity_agent.server.oauth import IdentityProvider
 from perplexity_agent.server.sessions import Sessions, session_of
-from perplexity_agent.server.tokens import Holder, Keyring, Rejected
+from perplexity_agent.server.tokens import Holder, Keyring, Refusal
 from perplexity_agent.server.tools import Context
 from perplexity_agent.service.pipeline import Service
 
 PATH = "/mcp"
 _HEALTH_PATHS = ("/healthz", "/health")  # Perplexity's own server has the second.
 _CHALLENGE = 'Bearer realm="perplexity-agent"'
+_TOKEN_ERRORS = {
+    "no_token": None,
+    "bad_token": 'error="invalid_token"',
+    "expired_token": 'error="invalid_token"',
+    "insufficient_scope": 'error="insufficient_scope"',
+}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(?:\d+|\*))?"
 _ORIGIN = rf"[a-z][\w+.-]*://{_HOST}|[a-z]+-extension://\*"
 _SDK_REFUSALS = {404: "not_found", 413: "too_large"}
 # Masks a token in the wrong header, which the scrubber cannot know unless it has been used to sign in.
 _LIKE_A_TOKEN = re.compile(r"[\w+/=~-]{32,}")
-
-
-@dataclass
-class _Refusal(Exception):
-    status: int
-    reason: str | None
-    """What the audit log says. None for a refusal that well-behaved clients get too."""
-    message: str
-    headers: dict[str, str] = field(default_factory=dict)
-
-    def response(self) -> JSONResponse:
-        error = {"code": INVALID_REQUEST, "message": self.message}
-        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, self.status, self.headers)
 
 
 def identify(context: Context) -> Caller:
@@ -95,8 +87,7 @@ class Gate:
                 await JSONResponse({"status": "ok"})(scope, receive, send)
             elif scope["path"] == "/metrics" and request.method == "GET" and self._metrics_sha256:
                 if not hmac.compare_digest(digest(_bearer(request)), self._metrics_sha256):
-                    message = "Send PERPLEXITY_METRICS_TOKEN as the bearer token."
-                    raise _Refusal(401, "bad_token", message, {"www-authenticate": _CHALLENGE})
+                    raise Refusal(401, "bad_token", "Send PERPLEXITY_METRICS_TOKEN as the bearer token.")
                 await (await prometheus.page(self._service))(scope, receive, send)
             else:
                 await self._check_headers(request)
@@ -110,28 +101,38 @@ class Gate:
                 await JSONResponse(metadata)(scope, receive, send)
             elif scope["path"].removesuffix("/") == PATH:
                 holder = await self._authenticate(request)
+                request.state.owner = holder.owner
                 self._check_request(request, holder)
                 await self._serve(request, holder, receive, send)
             else:
-                raise _Refusal(404, "unknown_path", f"Nothing is here. MCP is served at {PATH}.")
+                raise Refusal(404, "unknown_path", f"Nothing is here. MCP is served at {PATH}.")
 
     @asynccontextmanager
     async def _refusing(self, request: Request, receive: Receive, send: Send) -> AsyncIterator[None]:
         try:
             yield
-        except _Refusal as refusal:
+        except Refusal as refusal:
             if refusal.reason:
+                request.state.owner = request.state.owner or refusal.owner
                 self._record(request, refusal.reason, refusal.status)
-            await refusal.response()(request.scope, receive, send)
+            error = {"code": INVALID_REQUEST, "message": refusal.message}
+            body = {"jsonrpc": "2.0", "id": None, "error": error}
+            await JSONResponse(body, refusal.status, self._headers(refusal))(request.scope, receive, send)
+
+    def _headers(self, refusal: Refusal) -> dict[str, str] | None:
+        if refusal.reason not in _TOKEN_ERRORS:
+            return {405: {"allow": "POST, DELETE"}, 429: {"retry-after": "1"}}.get(refusal.status)
+        parts = [_CHALLENGE, self._provider and self._provider.challenge, _TOKEN_ERRORS[refusal.reason]]
+        return {"www-authenticate": ", ".join(part for part in parts if part)}
 
     async def _check_headers(self, request: Request) -> None:
         scope, limit = request.scope, self._bounds.header_bytes
         size = sum(len(name) + len(value) for name, value in scope["headers"])
         if size + len(scope["raw_path"]) + len(scope["query_string"]) > limit:
-            raise _Refusal(431, "too_large", f"The headers are over {limit:,} bytes. Send fewer.")
+            raise Refusal(431, "too_large", f"The headers are over {limit:,} bytes. Send fewer.")
         if refused := await self._host_check.validate_request(request):
             header = "Host" if refused.status_code == 421 else "Origin"
-            raise _Refusal(
+            raise Refusal(
                 refused.status_code,
                 f"bad_{header.lower()}",
                 f"This {header} is not accepted. The operator lists it in "
@@ -139,25 +140,12 @@ class Gate:
             )
 
     async def _authenticate(self, request: Request) -> Holder:
-        challenge = f"{_CHALLENGE}, {self._provider.challenge}" if self._provider else _CHALLENGE
         if not (token := _bearer(request)):
             message = "Send a token, in one header: `Authorization: Bearer TOKEN`. The operator issues it."
-            raise _Refusal(401, "no_token", message, {"www-authenticate": challenge})
-        try:
-            holder = await self._holder(token)
-        except Rejected as rejected:
-            request.state.owner = rejected.owner
-            lacks_scope = rejected.reason == "insufficient_scope"
-            status, error = (403, rejected.reason) if lacks_scope else (401, "invalid_token")
-            headers = {"www-authenticate": f'{challenge}, error="{error}"'}
-            raise _Refusal(status, rejected.reason, rejected.message, headers) from None
-        request.state.owner = holder.owner
-        return holder
-
-    async def _holder(self, token: str) -> Holder:
+            raise Refusal(401, "no_token", message)
         try:
             holder = self._keyring.holder(token)
-        except Rejected:
+        except Refusal:
             if self._provider and "." in token:
                 return await self._provider.holder(token)
             raise
@@ -169,12 +157,11 @@ class Gate:
         if request.method not in ("POST", "DELETE"):
             # Legacy clients ask for a GET stream, and go on without. Nothing would ever be sent on one.
             reason = None if request.method == "GET" else "malformed"
-            raise _Refusal(405, reason, "Send MCP messages by POST.", {"allow": "POST, DELETE"})
+            raise Refusal(405, reason, "Send MCP messages by POST.")
         if int(request.headers.get("content-length", 0)) > bounds.body_bytes:
-            raise _Refusal(413, "too_large", f"The request is over {bounds.body_bytes:,} bytes. Send less.")
+            raise Refusal(413, "too_large", f"The request is over {bounds.body_bytes:,} bytes. Send less.")
         if self._connections.requests[holder.account] >= bounds.requests_per_token:
-            message = "Too many requests with this token are open. Wait for some."
-            raise _Refusal(429, "rate_limited", message, {"retry-after": "1"})
+            raise Refusal(429, "rate_limited", "Too many requests with this token are open. Wait for some.")
 
     async def _serve(self, request: Request, holder: Holder, receive: Receive, send: Send) -> None:
         connection = Connection.of(request.scope)

@@ -19,7 +19,7 @@ from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import RateLimited
 from perplexity_agent.core.settings import Settings, safe_url
 from perplexity_agent.core.text.scrub import Scrubber
-from perplexity_agent.server.tokens import Holder, Rejected
+from perplexity_agent.server.tokens import Holder, Refusal
 from perplexity_agent.service.limits import RateLimit
 
 log = logging.getLogger(__name__)
@@ -86,20 +86,20 @@ class IdentityProvider:
         self._redacted: defaultdict[str, deque[str]] = defaultdict(deque)
 
     async def holder(self, token: str) -> Holder:
-        """Whose access token it is. Raises `Rejected` unless it is good in every way."""
+        """Whose access token it is. Raises `Refusal` unless it is good in every way."""
         claims = await self._verified(token)
-        # Percent-encoded, since the store drops invisible characters and would merge subjects that differ so.
+        # Percent-encoded, or two subjects could become one when the store drops invisible characters.
         owner = OWNER_PREFIX + quote(claims.sub, safe="@|:")
         if self._clock.now() >= claims.exp:
-            raise Rejected("expired_token", "The access token has expired. Sign in again.", owner)
+            raise Refusal(401, "expired_token", "The access token has expired. Sign in again.", owner)
         if self._scope not in claims.scopes:
             message = f"The access token lacks the scope {self._scope}. Ask the operator for access."
-            raise Rejected("insufficient_scope", message, owner)
+            raise Refusal(403, "insufficient_scope", message, owner)
         self._redact(owner, token)
         return Holder(owner, account=owner, budget_usd=self._budget_usd)
 
     async def follow_keys(self) -> None:
-        """Runs until it is cancelled, so that a key which the provider withdraws stops working."""
+        """Read the keys again every few minutes, so that one which the provider withdraws stops working."""
         while True:
             async with self._refreshing:
                 await self._refresh()
@@ -134,7 +134,7 @@ class IdentityProvider:
             jwt.ImmatureSignatureError: "is not valid yet",
         }
         reason = reasons.get(type(problem), "is not a signed JWT with a subject, an audience and an expiry")
-        raise Rejected("bad_token", f"The access token {reason}. Sign in again, or ask the operator.")
+        raise Refusal(401, "bad_token", f"The access token {reason}. Sign in again, or ask the operator.")
 
     async def _keys_named(self, name: str | None) -> list[dict[str, Any]]:
         """An unknown name may be that of a new key. Anyone can send one, so looking again is rationed."""
@@ -154,7 +154,7 @@ class IdentityProvider:
         try:
             async with asyncio.timeout(_FETCH_S):
                 published = await self._fetch(await self._keys_url(), _KeySet)
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
             complaint = str(error).partition("\n")[0] or "it did not answer in time"
             if complaint != self._complaint:
                 log.error("The identity provider's keys cannot be read; known ones still work: %s", complaint)

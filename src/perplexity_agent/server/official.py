@@ -56,11 +56,6 @@ class _Tool:
     level: str | None = None
     """The Agent API's effort level. The search has none."""
 
-    @property
-    def output(self) -> str:
-        """The one member of its structured result."""
-        return "response" if self.level else "results"
-
     def translated(self, arguments: Any) -> Json:
         """The arguments of our operation."""
         given = self.request.parse({} if arguments is None else arguments)
@@ -136,8 +131,8 @@ class OfficialTools(Tools):
             input_schema=tool.request.flat_schema(),
             output_schema={
                 "type": "object",
-                "properties": {tool.output: {"type": "string"}},
-                "required": [tool.output],
+                "properties": {_output(name): {"type": "string"}},
+                "required": [_output(name)],
                 "additionalProperties": False,
             },
             annotations=types.ToolAnnotations.model_validate(_HINTS),
@@ -162,9 +157,9 @@ class OfficialTools(Tools):
                 output, text = "results", self._fitted(reply, partial(_search_text, found))
             case Response() as response:
                 output, text = "response", self._fitted(reply, partial(_answer_text, response))
-            case _ if name in _TOOLS and not result.is_error:
+            case _ if name not in catalog.COMPANIONS and not result.is_error:
                 # Clients refuse a result that does not match the output schema, even one with a job id.
-                output, text = _TOOLS[name].output, reply.text
+                output, text = _output(name), reply.text
             case _:
                 return result
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content={output: text})
@@ -179,6 +174,11 @@ class OfficialTools(Tools):
         size = bisect_right(range(1, limit), limit, key=lambda size: weight(notes + render(size)))
         text = notes + render(size)  # Titles and addresses alone may still be too long.
         return text[: bisect_right(range(1, limit + 1), limit, key=lambda end: weight(text[:end]))]
+
+
+def _output(tool: str) -> str:
+    """The one member of a tool's structured result."""
+    return "results" if tool == "perplexity_search" else "response"
 
 
 def _notes(result: Result) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import accumulate
+from types import SimpleNamespace
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.errors import StorageError
-from perplexity_agent.service.metrics import BUCKETS_S, Metrics
+from perplexity_agent.service.metrics import BUCKETS_S
 from perplexity_agent.service.pipeline import Service
 
 _UPSTREAM = {
@@ -23,44 +23,35 @@ _UPSTREAM = {
 
 
 async def page(service: Service) -> Response:
-    settings = service.settings
     spent = {}
     with suppress(StorageError):  # The other figures matter most when the store is failing.
         today = await service.budget.today(Caller())
         spent = {"day": today.by_all, "month": today.this_month}
-    budgets = {"day": settings.daily_budget_usd, "month": settings.monthly_budget_usd}
-    figures = _Figures(service.metrics, len(service.jobs.running()), spent, budgets)
-    return Response(generate_latest(figures), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
+    # A collector of our own, so that nothing joins the library's process-wide registry.
+    collector = SimpleNamespace(collect=lambda: _families(service, spent))
+    return Response(generate_latest(collector), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
-@dataclass(frozen=True)
-class _Figures:
-    """A collector over the service's own counts, so that nothing joins the library's global registry."""
-
-    metrics: Metrics
-    running_jobs: int
-    spent: dict[str, float]
-    budgets: dict[str, float | None]
-
-    def collect(self) -> Iterator[Metric]:
-        calls = CounterMetricFamily("perplexity_calls", "Tool calls.", labels=("tool", "outcome"))
-        latency = HistogramMetricFamily("perplexity_call_seconds", "Time to answer a call.", labels=("tool",))
-        for tool, totals in self.metrics.by_tool.items():
-            for outcome, count in totals.outcomes.items():
-                calls.add_metric((tool, outcome), count)
-            counts = accumulate(totals.buckets[bound] for bound in BUCKETS_S)
-            buckets = list(zip(map(floatToGoString, BUCKETS_S), counts, strict=True))
-            latency.add_metric((tool,), buckets, totals.seconds)
-        yield from (calls, latency)
-        for name, meaning in _UPSTREAM.items():
-            yield CounterMetricFamily(f"perplexity_upstream_{name}", meaning, self.metrics.all_upstream[name])
-        yield GaugeMetricFamily("perplexity_jobs_running", "Paid calls in progress.", self.running_jobs)
-        for name, meaning, amounts in (
-            ("spend", "Spent or reserved in this UTC period.", self.spent),
-            ("budget", "The most that may be spent in a UTC period.", self.budgets),
-        ):
-            family = GaugeMetricFamily(f"perplexity_{name}_usd", meaning, labels=("period",))
-            for period, usd in amounts.items():
-                if usd is not None:
-                    family.add_metric((period,), usd)
-            yield family
+def _families(service: Service, spent: dict[str, float]) -> Iterator[Metric]:
+    calls = CounterMetricFamily("perplexity_calls", "Tool calls.", labels=("tool", "outcome"))
+    latency = HistogramMetricFamily("perplexity_call_seconds", "Time to answer a call.", labels=("tool",))
+    for tool, totals in service.metrics.by_tool.items():
+        for outcome, count in totals.outcomes.items():
+            calls.add_metric((tool, outcome), count)
+        counts = accumulate(totals.buckets[bound] for bound in BUCKETS_S)
+        buckets = list(zip(map(floatToGoString, BUCKETS_S), counts, strict=True))
+        latency.add_metric((tool,), buckets, totals.seconds)
+    yield from (calls, latency)
+    for name, meaning in _UPSTREAM.items():
+        yield CounterMetricFamily(f"perplexity_upstream_{name}", meaning, service.metrics.all_upstream[name])
+    yield GaugeMetricFamily("perplexity_jobs_running", "Paid calls in progress.", len(service.jobs.running()))
+    budgets = {"day": service.settings.daily_budget_usd, "month": service.settings.monthly_budget_usd}
+    for name, meaning, amounts in (
+        ("spend", "Spent or reserved in this UTC period.", spent),
+        ("budget", "The most that may be spent in a UTC period.", budgets),
+    ):
+        family = GaugeMetricFamily(f"perplexity_{name}_usd", meaning, labels=("period",))
+        for period, usd in amounts.items():
+            if usd is not None:
+                family.add_metric((period,), usd)
+        yield family

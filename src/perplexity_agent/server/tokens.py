@@ -165,10 +165,12 @@ class Holder:
 
 
 @dataclass
-class Rejected(Exception):
-    """A token that does not get in."""
+class Refusal(Exception):
+    """An HTTP request that is turned away."""
 
-    reason: str
+    status: int
+    reason: str | None
+    """What the audit log says. None for a refusal that well-behaved clients get too."""
     message: str
     owner: str | None = None
 
@@ -193,13 +195,13 @@ class Keyring:
             )
 
     def holder(self, token: str) -> Holder:
-        """Whose token it is, or `Rejected`. The time taken does not depend on how much of it is right."""
+        """Whose token it is, or `Refusal`. The time taken does not depend on how much of it is right."""
         presented, grants = digest(token), self._current()
         names = [name for name, grant in grants.items() if hmac.compare_digest(presented, grant.sha256)]
         if not names:
-            raise Rejected("bad_token", _NOT_ACCEPTED)
+            raise Refusal(401, "bad_token", _NOT_ACCEPTED)
         if (grant := grants[names[0]]).expired(self._clock.now()):
-            raise Rejected("expired_token", _NOT_ACCEPTED, names[0])
+            raise Refusal(401, "expired_token", _NOT_ACCEPTED, names[0])
         return Holder(names[0], grant.sha256, grant.tools, grant.budget_usd)
 
     def live(self) -> set[str]:
