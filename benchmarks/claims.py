@@ -51,18 +51,17 @@ def lexical(rows: Sequence[Row]) -> list[Verdict]:
 
 
 async def by_model(rows: Sequence[Row], settings: Settings) -> list[Verdict]:
-    """Paid. It stops at the first lexical verdict, which would pass for the model's in the figures."""
+    """Paid. It stops at the first fallback, whose verdicts would pass for the decision model's."""
     batches = [rows[at : at + CLAIMS_A_CALL] for at in range(0, len(rows), CLAIMS_A_CALL)]
-    print(f"Paid calls to {settings.base_url}: {len(batches)}, for {len(rows)} rows", flush=True)
+    print(f"Asking {settings.judge_model} at {settings.base_url} about {len(rows)} rows", flush=True)
     verdicts, cost = [], 0.0
     async with Service(settings) as service:
         for number, batch in enumerate(batches, 1):
             reply = await judged(service, batch)
             cost += reply["usage"]["cost"]["total_cost"]
             print(f"Call {number} of {len(batches)}: ${cost:.4f} so far", file=sys.stderr)
-            fallbacks = [warning for warning in reply.get("warnings", ()) if "lexical" in warning]
-            if fallbacks or reply["checker"] != "model":
-                sys.exit(f"Failed: call {number} fell back to the lexical checker. {' '.join(fallbacks)}")
+            if warnings := reply.get("warnings"):
+                sys.exit(f"Failed: call {number} fell back to another checker. {' '.join(warnings)}")
             verdicts += [
                 Verdict(r["support"], r["score"], tuple(Quote(q["quote"], None) for q in r["evidence"]))
                 for r in reply["results"]

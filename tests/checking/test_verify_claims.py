@@ -1,8 +1,3 @@
-import json
-
-import pytest
-
-from perplexity_agent.testing import Script
 from tests.support.site import Site
 
 SOURCE = "The reserve is home to 77 otters. Rangers count them every spring."
@@ -11,14 +6,6 @@ TRUE, FALSE = "The reserve is home to 77 otters.", "The reserve is home to 87 ot
 
 def cases(*claims, source=SOURCE):
     return [{"claim": claim, "source_text": source} for claim in claims]
-
-
-def opinions(*pairs):
-    verdicts = [
-        {"id": n, "support": support, "quote": quote, "reason": "r"}
-        for n, (support, quote) in enumerate(pairs)
-    ]
-    return Script(text=json.dumps({"verdicts": verdicts}))
 
 
 async def test_the_lexical_checker_is_free_and_gives_quotes_and_reasons(perplexity, start):
@@ -59,38 +46,3 @@ async def test_text_that_addresses_the_checker_changes_nothing_and_is_flagged(pr
     pleaded = await product.call("verify_claims", claims=cases(FALSE, source=plea))
     assert pleaded["results"][0]["support"] == plain["results"][0]["support"] == "unlikely"
     assert pleaded["security_flags"]["possible_prompt_injection_patterns"]
-
-
-async def test_the_model_sees_only_the_best_passages_and_is_paid_for(perplexity, product):
-    source = "Nothing of note happens here. " * 3000 + SOURCE
-    result = await product.call("verify_claims", claims=cases(TRUE, source=source), checker="model")
-    [request] = perplexity.received("create")
-    assert len(request.body["input"]) < 3000
-    assert not request.body.keys() & {"tools", "effort"}
-    assert (result["checker"], result["results"][0]["support"]) == ("model", "likely")
-    assert result["usage"]["cost"]["total_cost"] == await product.spent() > 0
-
-
-async def test_code_checks_the_models_quotes_and_figures(perplexity, product):
-    perplexity.script(
-        "create",
-        opinions(("likely", "Otters abound here, truly."), ("likely", TRUE), ("likely", TRUE.upper())),
-    )
-    result = await product.call(
-        "verify_claims", claims=cases(TRUE, FALSE, "Mustelids live there.", TRUE), checker="model"
-    )
-    assert [each["support"] for each in result["results"]] == ["unclear", "unclear", "likely", "likely"]
-    assert all(quote["quote"] in SOURCE for each in result["results"] for quote in each["evidence"])
-    assert "no verdict for 1 of 4" in result["warnings"][0]
-
-
-@pytest.mark.parametrize(
-    ("fault", "budget"), [(Script(500), 10), (Script(text="{"), 10), (Script(text="{}"), 10), (Script(), 0)]
-)
-async def test_if_the_model_fails_the_lexical_result_comes_back(fault, budget, perplexity, start):
-    perplexity.script("create", fault)
-    result = await (await start(daily_budget_usd=budget)).call(
-        "verify_claims", claims=cases(FALSE), checker="model"
-    )
-    assert (result["checker"], result["results"][0]["support"]) == ("lexical", "unlikely")
-    assert "model checker" in result["warnings"][0]

@@ -289,9 +289,7 @@ async def test_read_pages_checks_quotes_against_the_page(tools, perplexity, star
 
 
 async def test_a_judge_can_flag_a_claim_that_words_alone_would_pass(perplexity, product):
-    verdict = {"id": 0, "support": "unlikely", "quote": TURBINES, "reason": "it is another station"}
-    perplexity.script(
-        "create", report(claim(TURBINES, OUTPUT, TURBINES)), Script(text=json.dumps({"verdicts": [verdict]}))
-    )
+    perplexity.script("create", report(claim(TURBINES, OUTPUT, TURBINES)))
+    perplexity.script("decide", Script(choice="contradicted"))
     result = await product.call("deep_research", question=QUESTION, checker="model")
     assert reasons(result) == [(TURBINES, "not_supported")]

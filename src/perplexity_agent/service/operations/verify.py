@@ -19,7 +19,8 @@ from perplexity_agent.core.results.verification import (
 )
 from perplexity_agent.core.text import injection
 from perplexity_agent.core.text.clean import clean, shorten
-from perplexity_agent.jobs.buyer import Buyer, Writer
+from perplexity_agent.core.threads import sized
+from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.service.arguments import Arguments, Request
 from perplexity_agent.service.fields import ONE_OR_MANY, Checker, Text, Url
 from perplexity_agent.service.operation import WEB_TEXT, Operation
@@ -97,8 +98,8 @@ async def _verify(given: VerifyClaims, reader: Reader, buyer: Buyer | None) -> V
 async def _check(claims: Sequence[CitedClaim], reader: Reader, buyer: Buyer | None) -> Verification:
     """With a `buyer`, a model has the last word; without one, nothing is paid for."""
     # Loaded on first use, to keep start-up short.
-    from perplexity_agent.claims import Source, check_claim
-    from perplexity_agent.service.judge import Case, judge
+    from perplexity_agent.claims import Case, Source, check
+    from perplexity_agent.service.judge import judge
 
     outcomes = await reader.read_all([url for claim in claims for url in claim.urls])
     failures = {url: error for url, error in outcomes.items() if isinstance(error, Error)}
@@ -106,7 +107,7 @@ async def _check(claims: Sequence[CitedClaim], reader: Reader, buyer: Buyer | No
     flags = [flag for page in pages.values() for flag in flags_of(page)]
     by_url = {url: Source(page.text, url, page.title) for url, page in pages.items()}
 
-    def check_all() -> list[Case]:
+    def prepare() -> list[Case]:
         texts = dict.fromkeys(claim.source_text for claim in claims if claim.source_text)
         given = {text: Source(reader.scrubber.text(text)) for text in texts}
         flags.extend(Flag(**vars(finding)) for text in texts for finding in injection.scan(text))
@@ -114,17 +115,13 @@ async def _check(claims: Sequence[CitedClaim], reader: Reader, buyer: Buyer | No
         for claim in claims:
             sources = [by_url[url] for url in dict.fromkeys(claim.urls) if url in by_url]
             sources += [given[claim.source_text]] if claim.source_text else []
-            cases.append(Case(claim.claim, sources, check_claim(claim.claim, sources)))
+            cases.append(Case(claim.claim, sources))
         return cases
 
-    cases = await asyncio.to_thread(check_all)
-    verdicts, judged = [case.verdict for case in cases], False
-    for start in range(0, len(cases), MAX_CLAIMS):
-        batch = slice(start, start + MAX_CLAIMS)
-        if buyer and (
-            opinions := await judge(Writer(buyer), f"judge {start}" if start else "judge", cases[batch])
-        ):
-            verdicts[batch], judged = opinions, True
+    cases = await sized(sum(len(claim.source_text or "") for claim in claims), prepare)
+    verdicts = await check(cases)
+    judged = await judge(buyer, "judge", cases, verdicts) if buyer else None
+    verdicts = judged or verdicts
     results = [
         CheckedClaim(
             claim=claim.claim,

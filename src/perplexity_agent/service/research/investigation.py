@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from perplexity_agent.claims import Case
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.results import Flag, SecurityFlags
 from perplexity_agent.core.results.research import Findings, Gathered, Validation
@@ -16,7 +17,7 @@ from perplexity_agent.jobs.buyer import FALLBACK_MODEL, Buyer, Writer
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters, SearchRequest
 from perplexity_agent.perplexity.responses import SearchReply
-from perplexity_agent.service.judge import Case, judge
+from perplexity_agent.service.judge import judge
 from perplexity_agent.service.research import angles, validation, writing
 from perplexity_agent.service.research.sources import Library
 from perplexity_agent.service.safety import make_safe
@@ -225,8 +226,8 @@ class Investigation:
             )
         )
         if self._brief.judged:
-            cases = [Case(claim.draft.claim, claim.sources, claim.verdict) for claim in claims]
-            verdicts = await judge(Writer(self._buyer), f"judge {number}", cases)
+            cases = [Case(claim.draft.claim, claim.sources) for claim in claims]
+            verdicts = await judge(self._buyer, f"judge {number}", cases, [c.verdict for c in claims])
             for claim, verdict in zip(claims, verdicts or (), strict=False):
                 claim.overrule(verdict)
         return _Edition(draft, claims, validation.summarize(draft, claims, retrieved, question), warnings)
