@@ -19,7 +19,7 @@ import struct
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,13 +27,13 @@ from tempfile import TemporaryDirectory
 from benchmarks.rivals import OURS
 from perplexity_agent.testing import Script, Simulator
 
-PROCESSES, AT_ONCE, PATIENCE_S, WAIT_S = 3, 40, 90, 0.4
+PROCESSES, AT_ONCE, PATIENCE_S, WAIT_S = 3, 30, 90, 0.4
 TIMEOUT_S, PAUSE_S = 4, 7  # A pause outlasts both a request's timeout and a job's lease.
 MOST_BOOKED = 1.2
 CALLS = [
-    ("perplexity_search", "query", {}),
+    *[("perplexity_search", "query", {})] * 4,
     ("perplexity_search", "query", {"max_results": 20, "queries": ["heat pumps"]}),
-    ("sonar_ask", "question", {}),
+    *[("sonar_ask", "question", {})] * 2,
     ("sonar_ask", "question", {"model": "medium"}),
     ("deep_research", "question", {"num_subquestions": 3}),
     ("responses_create", "input", {"stream": True}),
@@ -124,7 +124,7 @@ class Campaign:
         settings = {
             "job_wait_s": WAIT_S,
             "timeout": TIMEOUT_S,
-            "max_tool_output_chars": 3000,
+            "max_tool_output_chars": 6000,
             "max_calls_per_owner": 1000,
             "audit_log_path": self.store.with_suffix(".audit"),
         }
@@ -164,15 +164,24 @@ class Campaign:
         if server in self._paused:
             return
         self._paused.add(server)
-        # Stopped with the write lock, it would keep the others from buying anything, which they would report.
-        with closing(sqlite3.connect(self.store, timeout=30, isolation_level=None)) as db:
-            db.execute("BEGIN IMMEDIATE")
+        while server not in self.killed_at:
             server.process.send_signal(signal.SIGSTOP)
-            time.sleep(0.02)
-        await asyncio.sleep(PAUSE_S)
+            # Stopped with the write lock, it would keep the others from buying, and they would say so.
+            harmless = await asyncio.to_thread(self.can_write)
+            await asyncio.sleep(PAUSE_S if harmless else 0)
+            if server not in self.killed_at:
+                server.process.send_signal(signal.SIGCONT)
+            if harmless:
+                break
+            await asyncio.sleep(0.1)
         self._paused.remove(server)
-        if server not in self.killed_at:
-            server.process.send_signal(signal.SIGCONT)
+
+    def can_write(self):
+        time.sleep(0.02)  # For the signal to arrive.
+        with closing(sqlite3.connect(self.store, timeout=0.5)) as db, suppress(sqlite3.OperationalError):
+            db.executescript("BEGIN IMMEDIATE; ROLLBACK")
+            return True
+        return False
 
     async def jump(self, _place):
         """Two hours ahead, and the next time back again."""

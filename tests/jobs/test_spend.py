@@ -1,5 +1,6 @@
 import re
 import threading
+from datetime import UTC, datetime
 
 import pytest
 
@@ -194,3 +195,18 @@ async def test_without_listed_prices_the_table_serves(reply, perplexity, start):
     assert (await product.error("responses_create", input="q", model="new/cheap"))["reason"] == "never_fits"
     await product.call("responses_create", input="q", model="openai/gpt-6-luna")
     assert len(perplexity.received("models")) == 1
+
+
+async def test_the_monthly_budget_spans_days_and_turns_with_the_month(start):
+    product = await start(monthly_budget_usd=0.01)
+    product.clock.advance(datetime(2031, 1, 30, 12, tzinfo=UTC).timestamp() - product.clock.now())
+    for _ in range(2):
+        result = await product.call("perplexity_search", query="q")
+        product.clock.advance(12 * 3600)
+    assert "monthly budget of $0.01" in result["warnings"][0]
+    error = await product.error("perplexity_search", query="q")
+    assert "PERPLEXITY_MONTHLY_BUDGET_USD" in error["message"]
+    assert ((await books(product)).month_usd, round(error["retry_after_s"] / 3600)) == (0.01, 12)
+    product.clock.advance(12 * 3600)
+    await product.call("perplexity_search", query="q")
+    assert (await books(product)).month_usd == 0.005
