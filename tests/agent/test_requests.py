@@ -97,14 +97,16 @@ async def test_other_json_is_a_question(text, perplexity, product):
     assert sent(perplexity)["input"] == text
 
 
-@pytest.mark.parametrize("way", [{"background": True}, {"stream": True}, {"instructions": "refused"}])
+@pytest.mark.parametrize("way", [{"background": True}, {"stream": True}, {"top_p": 0}, {"top_p": 1}])
 async def test_an_mcp_tools_credentials_go_upstream_and_never_into_the_store(way, perplexity, start, basics):
     product = await start(allow_agent_tools=("mcp",), job_wait_s=0)
-    if "instructions" in way:
-        perplexity.script("create", Script(400, {"error": {"message": f"bad: {SECRETS[0]}, {SECRETS[1]}"}}))
+    echo = {"error": {"message": f"bad: {SECRETS[0]}, {SECRETS[1]}, {SERVER['server_url']}"}}
+    if "top_p" in way:  # The request is refused, or else the run fails.
+        failed = Script(200, {"id": "resp_1", "status": "failed", **echo})
+        perplexity.script("create", failed if way["top_p"] else Script(400, echo))
     job_id = (await product.call("responses_create", input="q", tools=[SERVER], **way))["job_id"]
     result = await product.as_user().result("job_wait", job_id=job_id)
-    assert (result.failed, sent(perplexity)["tools"]) == ("instructions" in way, [SERVER])
+    assert (result.failed, sent(perplexity)["tools"]) == ("top_p" in way, [SERVER])
     stored = b"".join(file.read_bytes() for file in basics["store_path"].parent.glob("store.db*"))
     assert job_id.encode() in stored
     assert [secret for secret in SECRETS if secret.encode() in stored] == []

@@ -149,3 +149,11 @@ async def test_a_clock_that_went_back_does_not_put_off_the_timeout(perplexity, p
     assert job.seconds_left <= 1800
     product.clock.advance(1800)
     assert (await product.error("job_wait", job_id=job_id))["code"] == "timeout"
+
+
+async def test_an_error_in_a_background_runs_stream_does_not_abandon_the_run(perplexity, product):
+    perplexity.script("create", Script(delivery="cut", duration_s=0.2, text=ANSWER))
+    broken = b'data: {"type": "error", "message": "the stream failed"}\n\n'
+    perplexity.script("poll", Script(200, broken, {"content-type": "text/event-stream"}))
+    result = await product.call("responses_create", input="tidal", effort="medium", stream=True)
+    assert result["output_text"] == ANSWER

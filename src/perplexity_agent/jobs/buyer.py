@@ -46,7 +46,7 @@ class Buyer:
 
     async def search(self, step: str, request: SearchRequest) -> SearchReply:
         price = Estimate.flat(prices.of_search(request))
-        purchase = Purchase(self.job, step, self.budget, self.clock, price, exact=True)
+        purchase = Purchase(self.job, step, self.budget, price, exact=True)
 
         async def buy() -> Json:
             if purchase.charges:
@@ -63,7 +63,7 @@ class Buyer:
     async def decide(self, step: str, request: DecisionRequest) -> Decisions:
         """Like a search, it is cheap, so it is sent again if its reply is lost."""
         estimate = Estimate.flat(prices.of_decision(request))
-        purchase = Purchase(self.job, step, self.budget, self.clock, estimate)
+        purchase = Purchase(self.job, step, self.budget, estimate)
 
         async def buy() -> Json:
             try:
@@ -87,11 +87,8 @@ class Buyer:
     ) -> Run:
         """The finished run, completed or incomplete. With `narrate`, its progress and text are passed on."""
         self._admit(request)
-        purchase = Purchase(self.job, step, self.budget, self.clock, await self.estimate(request))
-        follower = RunFollower(
-            request, purchase, self.job, self.api, self.responses, self.clock,
-            narrate=narrate, on_queued=on_queued,
-        )  # fmt: skip
+        purchase = Purchase(self.job, step, self.budget, await self.estimate(request))
+        follower = RunFollower(request, purchase, self.api, self.responses, narrate, on_queued)
 
         async def buy() -> Json:
             try:
@@ -101,7 +98,8 @@ class Buyer:
                 await purchase.close(seen.cost if seen and seen.finished else None, seen)
                 raise await self._explained(error, request) from error
             await purchase.close(run.cost, run)
-            return {"reply": run.body, "events": self._scrubbed(follower.events)}
+            outcome = {"reply": run.body, "events": self._scrubbed(follower.events)}
+            return outcome if run.delivered else Scrubber(request.credentials).json(outcome)
 
         run = None
         try:
@@ -141,9 +139,8 @@ class Buyer:
         """Cancel and book the unfinished purchases. True if a run had finished after all, and is saved."""
         saved_one = False
         for step in [step for step, saved in self.job.steps.items() if is_unfinished(saved)]:
-            purchase = Purchase(self.job, step, self.budget, self.clock, Estimate.flat(0))
-            named = "run_id" in purchase.saved
-            run = await cancel(purchase.saved, self.job, self.api, self.clock) if named else None
+            purchase = Purchase(self.job, step, self.budget, Estimate.flat(0))
+            run = await cancel(purchase, self.api)
             await purchase.close(run.cost if run else None, run)
             if run and run.delivered:
                 await purchase.note(reply=run.body, events=[])

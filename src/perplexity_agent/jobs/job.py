@@ -43,6 +43,7 @@ class Job:
     ) -> None:
         self.record = record
         self.steps = steps
+        self.clock = clock
         self.age = Stopwatch(clock, max(clock.now() - record.created_at, 0))
         self.caller = Caller.from_json(steps[CALL]["caller"])
         self.arguments: Json = steps[CALL]["arguments"]

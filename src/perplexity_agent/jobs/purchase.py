@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import BudgetExceeded, TimedOut
 from perplexity_agent.core.results import Usage
 from perplexity_agent.core.text.jsontext import Json, member
@@ -33,19 +32,18 @@ class Purchase:
     """
 
     def __init__(
-        self, job: Job, step: str, budget: Budget, clock: Clock, estimate: Estimate, *, exact: bool = False
+        self, job: Job, step: str, budget: Budget, estimate: Estimate, *, exact: bool = False
     ) -> None:
         """An `exact` estimate is a fixed price."""
-        self._job = job
+        self.job = job
         self._step = step
         self._budget = budget
-        self._clock = clock
         self._exact = exact
         self.estimate = Estimate(*self.saved.get("estimate", estimate))
 
     @property
     def saved(self) -> Json:
-        return self._job.steps.get(self._step) or {}
+        return self.job.steps.get(self._step) or {}
 
     @property
     def charges(self) -> list[int]:
@@ -63,15 +61,15 @@ class Purchase:
         return self.estimate.typical
 
     async def note(self, **facts: Any) -> None:
-        await self._job.save(self._step, {**self.saved, **facts})
+        await self.job.save(self._step, {**self.saved, **facts})
 
     async def open(self) -> None:
         charge, earlier = await self._reserve(), self.charges
         try:
             step = {"charges": [*earlier, charge], "estimate": list(self.estimate)}
-            await self._job.save(self._step, step, required=True)
+            await self.job.save(self._step, step, required=True)
         except BaseException:
-            self._job.steps[self._step] = {"charges": earlier}
+            self.job.steps[self._step] = {"charges": earlier}
             await self._budget.settle(charge, None)
             raise
 
@@ -90,7 +88,7 @@ class Purchase:
 
     async def _reserve(self) -> int:
         """Waits a while if only other reservations are in the way, since those mostly end far cheaper."""
-        job, looks = self._job, 0
+        job, looks = self.job, 0
         while True:
             if job.stopped_by:
                 raise job.stopped_by
@@ -105,4 +103,4 @@ class Purchase:
                 if error.reason != RESERVED or (looks := looks + 1) > _ROOM_LOOKS:
                     raise
             job.report("waiting for budget that other runs have reserved")
-            await self._clock.sleep(_ROOM_LOOK_S)
+            await job.clock.sleep(_ROOM_LOOK_S)

@@ -7,10 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from perplexity_agent.core.calls import Delta
-from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import Error, Interrupted, InvalidArguments, NotFound, TooLarge
 from perplexity_agent.core.text.jsontext import Json, string
-from perplexity_agent.jobs.job import Job
 from perplexity_agent.jobs.purchase import Purchase
 from perplexity_agent.perplexity.client import Api
 from perplexity_agent.perplexity.requests import AgentRequest
@@ -45,11 +43,8 @@ class RunFollower:
         self,
         request: AgentRequest,
         purchase: Purchase,
-        job: Job,
         api: Api,
         responses: Responses,
-        clock: Clock,
-        *,
         narrate: bool,
         on_queued: OnQueued | None,
     ) -> None:
@@ -60,10 +55,9 @@ class RunFollower:
         """What the last poll showed."""
         self._request = request
         self._purchase = purchase
-        self._job = job
+        self._job = purchase.job
         self._api = api
         self._responses = responses
-        self._clock = clock
         self._narrate = narrate
         self._on_queued = on_queued
         self._named = asyncio.Event()
@@ -152,7 +146,7 @@ class RunFollower:
     async def _poll(self) -> Run:
         background, pause, misses = self._request.in_background, _FIRST_POLL_S, 0
         if background and self._named.is_set():  # It has only just started; a recovered one may be done.
-            await self._clock.sleep(pause)
+            await self._job.clock.sleep(pause)
         while True:
             try:
                 run = self.last_seen = await self._api.retrieve(self._run_id, poll=True)
@@ -160,7 +154,7 @@ class RunFollower:
                 lasting = isinstance(error, NotFound | TooLarge | InvalidArguments)
                 misses = misses + 1 if lasting or not background else 0
                 if misses == _MISSES and isinstance(error, TooLarge):
-                    await cancel(self._purchase.saved, self._job, self._api, self._clock)
+                    await cancel(self._purchase, self._api)
                     raise
                 if misses == _MISSES:
                     raise Interrupted(
@@ -173,7 +167,7 @@ class RunFollower:
                 misses = 0
                 self._job.report(_describe(run))
             pause = min(pause * 1.3, _SLOWEST_POLL_S)
-            await self._clock.sleep(pause)
+            await self._job.clock.sleep(pause)
 
     async def _on_event(self, event: Json) -> None:
         if type(number := event.get("sequence_number")) is int:
@@ -206,13 +200,15 @@ class RunFollower:
                 await self._on_queued(Run(run_id, string(response, "status"), response))
 
 
-async def cancel(saved: Json, job: Job, api: Api, clock: Clock) -> Run | None:
-    """Stop the run of a saved step, and return how it ended, if that can be learnt. It may have delivered."""
-    run_id = saved["run_id"]
+async def cancel(purchase: Purchase, api: Api) -> Run | None:
+    """Stop a purchase's run, and return how it ended, if that can be learnt. It may have delivered."""
+    job, run_id = purchase.job, purchase.saved.get("run_id")
+    if not run_id:
+        return None
     # Hanging up has stopped a foreground run. A background one goes on spending until upstream has heard.
-    for attempt in range(_CANCEL_ATTEMPTS if saved["background"] else 1):
+    for attempt in range(_CANCEL_ATTEMPTS if purchase.saved["background"] else 1):
         if attempt:
-            await clock.sleep(_SLOWEST_POLL_S)
+            await job.clock.sleep(_SLOWEST_POLL_S)
         try:
             if not await api.cancel(run_id):
                 return await api.retrieve(run_id)
@@ -223,7 +219,7 @@ async def cancel(saved: Json, job: Job, api: Api, clock: Clock) -> Run | None:
             continue
         run = await _look_once(run_id, api)
         if run and not run.finished:  # Cancelling takes Perplexity a moment.
-            await clock.sleep(_FIRST_POLL_S)
+            await job.clock.sleep(_FIRST_POLL_S)
             run = await _look_once(run_id, api) or run
         return replace(run, status="cancelled") if run and not run.finished else run
     log.warning("Perplexity never confirmed that run %s was cancelled.", run_id)

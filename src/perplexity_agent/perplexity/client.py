@@ -119,9 +119,9 @@ class Api:
 def _outcome(event: Json, run_id: str) -> Run:
     """The run as its terminal event describes it. Some such events hold an error and no response."""
     error = event.get("error") or member(event, "response", "error")
+    if event["type"] == "error":  # The stream has failed, but the run may be going on.
+        raise run_failed(error or event)
     status = event["type"].removeprefix("response.")
-    if status == "error":
-        status, error = "failed", error or event
     if not isinstance(response := event.get("response"), dict) and status in ("failed", "cancelled"):
         if not run_id:
             raise run_failed(error)

@@ -11,6 +11,9 @@ from perplexity_agent.perplexity import levels
 
 MAX_QUERIES, MAX_QUERY_BYTES = 5, 8192
 ANTHROPIC_OUTPUT_TOKENS = 8192
+SENT_AS_GIVEN = """instructions tool_choice max_steps temperature top_p max_tool_calls parallel_tool_calls
+    service_tier language_preference prompt_cache_key metadata previous_response_id""".split()  # noqa: SIM905
+"""The fields of an `AgentRequest` that have the same name and value upstream."""
 _WITHHELD_URL = f"https://{REDACTED}"
 
 
@@ -144,7 +147,7 @@ class AgentRequest:
         """What its `mcp` tools sign in with."""
         servers = [tool for tool in self.tools if tool["type"] == "mcp"]
         values = [value for tool in servers for value in tool.get("headers", {}).values()]
-        values += [string(tool, "authorization") for tool in servers]
+        values += [string(tool, name) for tool in servers for name in ("authorization", "server_url")]
         return [secret for value in values for secret in (value, value.rpartition(" ")[2])]
 
     @property
@@ -163,22 +166,11 @@ class AgentRequest:
             effort=self.effort,
             model=self.model,
             models=list(self.models) or None,
-            instructions=self.instructions,
             reasoning=self.reasoning_effort and {"effort": self.reasoning_effort},
             response_format=self.json_schema and {"type": "json_schema", "json_schema": self.json_schema},
             tools=list(self.tools) or None,
-            tool_choice=self.tool_choice,
             max_output_tokens=self.output_cap,
-            max_steps=self.max_steps,
-            temperature=self.temperature,
-            top_p=self.top_p,
-            max_tool_calls=self.max_tool_calls,
-            parallel_tool_calls=self.parallel_tool_calls,
-            service_tier=self.service_tier,
-            language_preference=self.language_preference,
-            prompt_cache_key=self.prompt_cache_key,
-            metadata=self.metadata,
-            previous_response_id=self.previous_response_id,
+            **{name: getattr(self, name) for name in SENT_AS_GIVEN},
             background=self.in_background or None,
             # A foreground run always streams, so that no proxy sees a silent connection to cut.
             stream=self.events or not self.in_background or None,

@@ -12,7 +12,7 @@ from perplexity_agent.core.text.jsontext import Json, string
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.perplexity import levels
 from perplexity_agent.perplexity.client import Api
-from perplexity_agent.perplexity.requests import AgentRequest
+from perplexity_agent.perplexity.requests import SENT_AS_GIVEN, AgentRequest
 from perplexity_agent.service import agent
 from perplexity_agent.service.arguments import Request, decoded
 from perplexity_agent.service.fields import (
@@ -153,25 +153,14 @@ class ResponsesCreate(Request):
             effort=self.effort or self.preset or (None if self.model or self.models else "fast"),
             model=self.model,
             models=tuple(self.models),
-            instructions=self.instructions,
             reasoning_effort=self.reasoning.effort if self.reasoning else None,
             json_schema=self.response_format.upstream() if self.response_format else None,
             tools=tuple(self.tools),
-            tool_choice=self.tool_choice,
             max_output_tokens=self.max_output_tokens,
-            max_steps=self.max_steps,
-            temperature=self.temperature,
-            top_p=self.top_p,
-            max_tool_calls=self.max_tool_calls,
-            parallel_tool_calls=self.parallel_tool_calls,
-            service_tier=self.service_tier,
-            language_preference=self.language_preference,
-            prompt_cache_key=self.prompt_cache_key,
-            metadata=self.metadata,
             store=self.store,
-            previous_response_id=self.previous_response_id,
             background=self.background,
             events=self.stream,
+            **{name: getattr(self, name) for name in SENT_AS_GIVEN},
         )
 
 
