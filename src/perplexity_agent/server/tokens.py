@@ -1,6 +1,7 @@
 """Named HTTP tokens: the file of their hashes and rights, and which of them are accepted right now."""
 
 import hmac
+import json
 import logging
 import os
 import re
@@ -22,7 +23,7 @@ from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.config import is_placeholder
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.text.clean import clean, open_text, shorten
+from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.core.text.jsontext import digest
 
 log = logging.getLogger(__name__)
@@ -77,7 +78,8 @@ class TokenFile:
         """The grants by name; none if there is no file."""
         try:
             with self.path.open("rb") as file:
-                mode, text = os.fstat(file.fileno()).st_mode, open_text(file.read()).read()
+                mode, data = os.fstat(file.fileno()).st_mode, file.read()
+            text = data.decode(json.detect_encoding(data))
         except FileNotFoundError:
             return {}
         except UnicodeError:
