@@ -1,6 +1,7 @@
 import pytest
 
 from perplexity_agent.testing import Script
+from tests.support.recordings import replay
 
 RESULTS = [
     {
@@ -21,7 +22,8 @@ async def test_an_answer_has_the_chat_shape_and_renumbered_citations(perplexity,
     perplexity.script("create", Script(text="A [web:13]. B [2][99]. Use `xs[1]`.", results=RESULTS))
     result = await product.call("sonar_ask", question="q")
     assert list(result) == [
-        "warnings", "id", "object", "created", "model", "choices", "citations", "search_results", "usage",
+        "warnings", "id", "object", "created", "model", "choices", "citations", "search_results",
+        "checks", "usage",
     ]  # fmt: skip
     message = {"role": "assistant", "content": "A [1]. B [2][?]. Use `xs[1]`."}
     assert result["choices"] == [{"index": 0, "finish_reason": "stop", "message": message}]
@@ -108,3 +110,55 @@ async def test_a_follow_up_and_a_conversation(perplexity, product):
     messages = [{"role": role, "content": "battery"} for role in ("system", "user", "assistant", "user")]
     assert (await product.call("ask_perplexity", model="sonar", messages=messages))["citations"]
     assert sent(perplexity)["input"] == messages
+
+
+async def test_cited_sentences_are_checked_and_only_conflicts_are_flagged(perplexity, product):
+    page = "The station has 24 turbines. It cost 410 million euros to build."
+    text = "The station has 24 turbines.[1] It cost 950 million euros to build.[1] Otters hold hands.[1] Bye."
+    perplexity.script("create", Script(text=text, results=[{**RESULTS[1], "snippet": page}]))
+    checks = (await product.call("sonar_ask", question="q"))["checks"]
+    [flagged] = checks.pop("flagged")
+    assert checks == {"likely": 1, "unclear": 1, "unlikely": 1}
+    assert flagged["claim"] == "It cost 950 million euros to build."
+    assert "410 million" in flagged["quote"] and flagged["quote"] in page and "950" in flagged["reason"]
+
+
+async def test_annotations_cite_and_thoughts_are_dropped(perplexity, product):
+    first, second = "<think>Hm.</think>Cats purr. ", "Dogs bark."
+    note = {"type": "url_citation", "url": "https://dogs.example/", "start_index": 0, "end_index": 10}
+    parts = [
+        {"type": "output_text", "text": first},
+        {"type": "output_text", "text": second, "annotations": [note]},
+    ]
+    perplexity.script("create", Script(output=[{"type": "message", "content": parts}]))
+    result = await product.call("sonar_ask", question="q")
+    assert result["choices"][0]["message"]["content"] == "Cats purr. Dogs bark.[1]"
+    assert result["citations"] == ["https://dogs.example/"]
+
+
+async def test_real_answers_cite_the_page_that_was_read_or_say_that_they_cite_nothing(perplexity, product):
+    perplexity.script("create", replay("agent-low-fetch-url"), replay("agent-chain-2"))
+    read = await product.call("sonar_ask", question="q")
+    assert read["choices"][0]["message"]["content"].endswith("characters. [1]")
+    assert ("warnings" in read, "pep-0008" in read["citations"][0]) == (False, True)
+    assert "cites none of its sources" in (await product.call("sonar_ask", question="q"))["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("tool", "own", "upstream"),
+    [
+        ("sonar_ask", {"question": "q", "max_steps": 3}, {"max_steps": 3}),
+        (
+            "ask_perplexity",
+            {"messages": [{"role": "user", "content": "q"}], "temperature": 0, "max_tokens": 900},
+            {"temperature": 0, "max_output_tokens": 900},
+        ),
+    ],
+)
+async def test_limits_and_every_filter_reach_perplexity(perplexity, product, tool, own, upstream):
+    filters = {"search_domain_filter": ["a.example"], "last_updated_before_filter": "03/04/2026"}
+    await product.call(tool, model="sonar", country="de", **own, **filters)
+    assert sent(perplexity).items() >= upstream.items()
+    assert sent(perplexity)["tools"] == [
+        {"type": "web_search", "filters": filters, "user_location": {"country": "DE"}}
+    ]

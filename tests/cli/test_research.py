@@ -1,6 +1,7 @@
 """`research`, and the Markdown that it writes."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -54,10 +55,51 @@ def test_no_sources_is_said_plainly(cli):
 def test_the_saved_report_passes_verify(cli, home):
     claims = cli("research", QUESTION, "--demo", "--json", "-o", "report.md").json()["report"]["claims"]
     text = (home / "report.md").read_text(encoding="utf-8")
-    assert f"{claims[0]['claim']}[^1]\n\n  > {claims[0]['evidence'][0]['quote']}" in text
+    assert [text.count(each["claim"]) for each in claims] == [1] * len(claims)
     assert f"]({claims[0]['supporting_urls'][0]})" in text.partition("\n[^1]: ")[2].splitlines()[0]
-    summary = cli("verify", "report.md", "--demo", "--json").json()["summary"]
-    assert summary["total"] == summary["likely"] == len(claims) - 1
+    results = cli("verify", "report.md", "--demo", "--json").json()["results"]
+    assert [(each["claim"], each["support"]) for each in results] == [
+        (each["claim"], "likely") for each in claims[:-1]
+    ]
+
+
+def test_every_sentence_is_shown_with_its_citations_or_its_flag(cli, perplexity, home, site):
+    pages = ["Otters float.", "The crane lifts 40 tonnes.", "Gulls nest here.", "The harbour has 87 ferries."]
+    urls = [site.add(f"/{number}", page, content_type="text/plain") for number, page in enumerate(pages)]
+    found = [{"title": "Page", "url": url, "snippet": page} for url, page in zip(urls, pages, strict=True)]
+    claim = {"claim": "There are 87 ferries in the harbour.", "supporting_urls": urls[3:], "quote": pages[3]}
+    answer = f"The sources do not say who owns it. {pages[3]} Its founder was arrested for fraud. {pages[1]}"
+    perplexity.script("search", Script(results=found))
+    draft = {"answer": answer, "key_findings": [pages[1], pages[2]], "claims": [claim]}
+    perplexity.script("create", Script(text=json.dumps(draft)))
+    shown = cli("research", "harbour", "-n", "1", "-o", "report.md").stdout
+    assert f"{pages[3]}[1] Its founder was arrested for fraud. (✗ flagged) {pages[1]}[2]" in shown
+    assert f"• {pages[2]}[3]" in shown
+    text = (home / "report.md").read_text(encoding="utf-8")
+    assert re.search(r"^\*\d{4}-\d\d-\d\d\*$", text, re.MULTILINE)
+    assert re.findall(r"\[\^(\d+)\]: \[Page\]\((.*)\)", text) == [
+        ("1", urls[3]),
+        ("2", urls[1]),
+        ("3", urls[2]),
+    ]
+    results = cli("verify", "report.md", "--json").json()["results"]
+    assert [each["claim"] for each in results] == [pages[3], pages[1], pages[2], claim["claim"]]
+
+
+def test_instructions_a_file_and_filters_steer_it(cli, perplexity, home):
+    (home / "notes.md").write_text("The Lumen Bay tidal station cost far more than the ferry.")
+    options = ("-f", "notes.md", "-i", "Be brief.", "--after", "2020-01-02", "--country", "gb")
+    assert "file:notes.md" in cli("research", QUESTION, *options).stdout
+    assert json.loads(perplexity.received("create")[0].body["input"])["instructions"] == "Be brief."
+    assert perplexity.received("search")[0].body["country"] == "GB"
+
+
+def test_ask_shows_a_sentence_that_its_source_contradicts(cli, perplexity):
+    found = [{"url": "https://a.example/", "snippet": "The harbour has 87 ferries."}]
+    perplexity.script("create", Script(text="The harbour has 12 ferries.[1]", results=found))
+    shown = cli("ask", "ferries").stdout
+    assert "✗ The harbour has 12 ferries.\n  “The harbour has 87 ferries.”" in shown
+    assert "1 in conflict" in shown
 
 
 @pytest.mark.parametrize("options", [("-o", "missing/report.md"), ("-o", "."), ("-o", "-", "--json")])
@@ -73,9 +115,14 @@ def test_a_report_that_cannot_be_saved_is_still_shown(cli, perplexity, home):
 
 
 def rendered(text, url="http://a.example/"):
-    claim = {"claim": text, "supporting_urls": [url], "evidence": [{"quote": text}]}
+    claim = {"claim": text, "supporting_urls": [url], "evidence": [{"quote": f"{text} {text}"}]}
     result = report(
-        text, [claim], [{"title": text, "url": url}], question=text, warnings=[text], key_findings=[text]
+        text,
+        [claim],
+        [{"title": text, "url": url}],
+        question=text,
+        warnings=[text],
+        key_findings=[f"{text} {text}"],
     )
     blocks = MarkdownIt("js-default", {"html": True}).use(footnote_plugin).parse(result.to_markdown())
     return [token for block in blocks for token in (block, *(block.children or ()))]
@@ -86,7 +133,7 @@ def test_any_text_stays_text_in_the_markdown(markup):
     text = " ".join(f"{markup}x{markup}".split())
     tokens = rendered(text)
     assert [token.type for token in tokens] == [token.type for token in rendered("x")]
-    assert sum(token.type == "text" and token.content == text for token in tokens) == 7
+    assert sum(token.type == "text" and token.content in (text, f"{text} {text}") for token in tokens) == 7
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,10 @@ from tests.tui.spaces.desk import open_desk, site  # noqa: F401
 
 # Where a result has been corrected since, and why. `*` stands for any part of a place.
 CORRECTED: dict[str, str] = {
+    "tools/arguments/*/m??Length": "Still enforced, but left out to keep the listing short.",
+    "tools/arguments/deep_research/*/max_results_per_subquestion/default": "Left out, a request asks for 20.",
+    "tools/research/result/subquestions": "Follow-ups come from the first results, not from fixed suffixes.",
+    "tools/research/result/usage/cost/total_cost": "The follow-ups share one search fee.",
     "tools/unknown response/result/error/message": "It names the session rule.",
     "tools/bad request/result/error/message": "Only a refusal that gives no reason lists possible causes.",
     "tools/over the budget/result/error/message": "A call that can never fit says what would.",

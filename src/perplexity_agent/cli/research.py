@@ -29,6 +29,16 @@ def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path 
     callback=_writable,
     help="Also write the report as Markdown; - prints only that.",
 )
+@click.option("-i", "--instructions", metavar="TEXT", help="Audience, length, focus or language.")
+@click.option("--url", "urls", multiple=True, metavar="URL", help="A page to read as a source. Repeatable.")
+@click.option(
+    "-f",
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="A file to read as a source; its passages go to Perplexity. Repeatable.",
+)
 @click.option("-n", "--searches", "num_subquestions", type=int, metavar="N", help="1 to 8.  [default: 4]")
 @click.option(
     "--subquestion", "subquestions", multiple=True, metavar="TEXT", help="Your own search. Repeatable."
@@ -40,17 +50,23 @@ def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path 
 @parameters.checker
 @parameters.domains
 @parameters.recency
+@click.option(
+    "--after", "search_after_date_filter", metavar="DATE", help="Only pages from this YYYY-MM-DD on."
+)
+@click.option("--before", "search_before_date_filter", metavar="DATE", help="Only pages up to this day.")
+@click.option("--country", metavar="CODE", help="Search as from this country, such as US.")
 @parameters.as_json
 @click.pass_obj
 def research(options: Options, /, output: Path | None, as_json: bool, **values: Any) -> None:
-    """Write a report from several searches, and check each claim against the source that it cites.
+    """Write a report from several searches, and check each claim and sentence against the sources.
 
-    QUESTION may be - for stdin. A round costs about $0.03.
+    QUESTION may be - for stdin. A round costs about $0.02.
 
     \b
     Examples:
       perplexity-agent research --demo "Is the Lumen Bay tidal station worth its cost?"
       perplexity-agent research "Do heat pumps work in the cold?" --rounds 2 -o report.md
+      perplexity-agent research "Is this offer fair?" -f offer.pdf -i "For a layperson, in German"
     """
     only_markdown = str(output) == "-"
     if only_markdown and as_json:

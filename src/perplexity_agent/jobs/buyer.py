@@ -213,9 +213,6 @@ class Writer:
         self._model = model or buyer.settings.synthesis_model
         self._may_fall_back = model is None
 
-    def least_estimate(self) -> float:
-        return prices.of_run(AgentRequest.structured(self._model, "", "", "", {})).most
-
     async def estimate(self) -> float:
         """What `write` reserves, before its input is counted."""
         return (await self.buyer.estimate(AgentRequest.structured(self._model, "", "", "", {}))).most

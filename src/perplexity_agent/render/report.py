@@ -1,14 +1,19 @@
 """A research report. `parts` decides what it says, for the terminal, the app and a file alike."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from perplexity_agent.core.results import Source
 from perplexity_agent.core.results.research import Findings
+from perplexity_agent.core.text import sentences
+from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import as_code, escape, link
 
 MARKS = {"likely": "✓", "unclear": "?", "unlikely": "✗", "flagged": "✗", "unreachable": "–"}
+_FLAGGED = " (✗ flagged)"
+_OPENING_CHARS = 40
 
 
 @dataclass(frozen=True)
@@ -22,19 +27,41 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Passage:
+    """A sentence that is cited or flagged, or the prose between two of those."""
+
+    text: str
+    sources: list[int]
+    flagged: bool = False
+
+
+@dataclass(frozen=True)
 class Prose:
-    markdown: str
+    passages: list[Passage]
+
+    def marked(self, write: Callable[[str], str] = str, marker: str = "[{}]", after_uncited: str = "") -> str:
+        """As one text. `write` is given the words of each line, and not the space around them."""
+        pieces = []
+        for each in self.passages:
+            pieces += [re.sub(r"\S(?:.*\S)?", lambda words: write(words[0]), each.text)]
+            pieces += map(marker.format, each.sources)
+            if each.flagged:
+                pieces.append(_FLAGGED)
+            if each.flagged or not each.sources:
+                pieces.append(after_uncited)
+        return "".join(pieces)
 
 
 @dataclass(frozen=True)
 class Bullets:
     title: str
-    items: list[str]
+    items: list[Prose]
 
 
 @dataclass(frozen=True)
 class Claims:
     items: list[Claim]
+    """The report's claims, and then whatever was flagged in its prose."""
 
     @property
     def conclusion(self) -> str:
@@ -46,22 +73,51 @@ class Claims:
 
 @dataclass(frozen=True)
 class Sources:
-    items: list[Source]
+    cited: list[Source]
+    """In the order of their numbers."""
+    others: list[Source]
 
 
 def parts(report: Findings) -> list[Prose | Bullets | Claims | Sources]:
-    lists: list[Bullets | Claims | Sources] = [
-        Bullets("Key findings", report.key_findings),
+    lists: list[Bullets | Claims] = [
+        Bullets("Key findings", [_prose(finding, report) for finding in report.key_findings]),
         claims_of(report),
-        Bullets("Open questions", report.open_questions),
-        Sources(report.sources),
+        _plain("Open questions", report.open_questions),
     ]
-    return [Prose(report.answer), *(each for each in lists if each.items)]
+    return [_prose(report.answer, report), *(each for each in lists if each.items), sources_of(report)]
+
+
+def sources_of(report: Findings) -> Sources:
+    others = {source.url: source for source in report.sources}
+    return Sources([others.pop(url) for url in report.cited if url in others], list(others.values()))
+
+
+def _numbers(report: Findings) -> dict[str, int]:
+    return {source.url: number for number, source in enumerate(sources_of(report).cited, 1)}
+
+
+def _prose(text: str, report: Findings) -> Prose:
+    numbers, urls = _numbers(report), {each.text: each.urls for each in report.sentences}
+    flagged = {flag.claim for flag in report.validation_report.flagged}
+    passages, done = [], 0
+    for start, end in sentences.split(text):
+        if (sentence := text[start:end]) in urls or sentence in flagged:
+            end = start + len(sentence.rstrip("| "))  # A table would drop what follows a row's last bar.
+            cited = [numbers[url] for url in urls.get(sentence, ()) if url in numbers]
+            if text[done:start].strip():
+                passages.append(Passage(text[done:start], []))
+                done = start
+            passages.append(Passage(text[done:end], cited, sentence in flagged))
+            done = end
+    return Prose([*passages, Passage(text[done:], [])])
+
+
+def _plain(title: str, items: list[str]) -> Bullets:
+    return Bullets(title, [Prose([Passage(item, [])]) for item in items])
 
 
 def claims_of(report: Findings) -> Claims:
-    """The report's claims, and then whatever was flagged in its prose."""
-    numbers = {source.url: number for number, source in enumerate(report.sources, 1)}
+    numbers = _numbers(report)
     problems: dict[str, list[str]] = {}
     for flag in report.validation_report.flagged:
         problems.setdefault(flag.claim, []).append(flag.detail)
@@ -81,64 +137,83 @@ def claims_of(report: Findings) -> Claims:
 
 
 def as_page(report: Findings) -> str:
-    """Markdown for the app, where `[n]` opens source n."""
-    return "\n\n".join(_blocks(report, footnotes=False))
+    """Markdown for the app, where `[n]` opens source n of `sources_of`, the cited ones first."""
+    blocks = []
+    for part in parts(report):
+        match part:
+            case Prose():
+                blocks.append(part.marked())
+            case Bullets():
+                blocks += _listed(part, "[{}]")
+            case Claims(claims):
+                blocks += ["## Claims", part.conclusion, *map(_on_page, claims)]
+            case Sources(cited, others) if cited or others:
+                lines = (f"{n}. {link(each.title, each.url)}" for n, each in enumerate(cited + others, 1))
+                blocks += ["## Sources", "\n".join(lines)]
+    return "\n\n".join(blocks)
+
+
+def _on_page(claim: Claim) -> str:
+    cited = escape(claim.text) + "".join(f"[{n}]" for n in claim.sources)
+    problems = (f"*{escape(each)}*" for each in claim.problems)
+    quotes = (f"> “{escape(each)}”" for each in claim.quotes)
+    return "\n".join([f"**{MARKS[claim.verdict]} {claim.verdict}** {cited}", *problems, *quotes])
 
 
 def as_file(report: Findings) -> str:
-    """Markdown that stands alone, with a title, footnotes and the report's warnings."""
-    blocks = [f"# {escape(report.question)}"]
+    """Markdown that stands alone, with a title, a date, footnotes and the report's warnings."""
+    blocks = [f"# {escape(report.question)}", *([f"*{escape(report.date)}*"] if report.date else [])]
     if report.simulated:
         blocks.append("**This report is simulated: its sources are made up.**")
     suspect = [f"{flag.url or 'The report'} has text that may be aimed at an AI." for flag in report.flags]
-    warnings = Bullets("Warnings", [*report.warnings, *dict.fromkeys(suspect)])
-    return "\n\n".join([*blocks, *_blocks(report, footnotes=True), *_listed(warnings)]) + "\n"
+    warnings = _plain("Warnings", [*report.warnings, *dict.fromkeys(suspect)])
+    findings = [finding for finding in dict.fromkeys(report.key_findings) if finding not in report.answer]
+    return "\n\n".join([*blocks, *_in_file(report.replace(key_findings=findings)), *_listed(warnings)]) + "\n"
 
 
-def _blocks(report: Findings, *, footnotes: bool) -> Iterator[str]:
+def _in_file(report: Findings) -> Iterator[str]:
+    prose = (report.answer, *report.key_findings)
+    printed = {text[start:end] for text in prose for start, end in sentences.split(text)}
+    printed &= {
+        *(each.text for each in report.sentences),
+        *(each.claim for each in report.validation_report.flagged),
+    }
     for part in parts(report):
         match part:
-            case Prose(text) if footnotes:
-                # Escaped, so that a link of the model's own cannot pass for a checked citation.
-                yield from (escape(paragraph) for paragraph in text.splitlines() if paragraph.strip())
-            case Prose(text):
-                yield text
+            case Prose():
+                # Escaped, so that a link of the model's own cannot pass for a checked citation. An uncited
+                # sentence ends its paragraph, or a reader would take the next citation to cover it.
+                yield from filter(None, map(str.strip, part.marked(escape, "[^{}]", "\n").splitlines()))
             case Bullets():
                 yield from _listed(part)
             case Claims(claims):
                 yield from ["## Claims", part.conclusion]
-                yield from (_claim(claim, footnotes=footnotes) for claim in claims)
-            case Sources(sources):
-                cited = {number for claim in claims_of(report).items for number in claim.sources}
-                yield from _footnotes(sources, cited) if footnotes else _numbered(sources)
+                yield from (_with_evidence(claim, claim.text in printed) for claim in claims)
+            case Sources(cited, others):
+                if others:
+                    yield from ["## Other sources", "\n".join(f"- {_dated(each)}" for each in others)]
+                if cited:
+                    yield "\n".join(f"[^{n}]: {_dated(each)}" for n, each in enumerate(cited, 1))
 
 
-def _listed(bullets: Bullets) -> list[str]:
-    lines = [f"- {escape(item)}" for item in bullets.items]
+def _with_evidence(claim: Claim, printed: bool) -> str:
+    """The verdict stands apart, so that `verify` reads the claim alone."""
+    if printed:
+        opening = shorten(claim.text, min(_OPENING_CHARS, len(claim.text) // 2 + 1))
+        said = f"“{escape(opening)}” (above)"
+    else:
+        said = escape(claim.text) + "".join(f"[^{n}]" for n in claim.sources)
+    quotes = [f"> {escape(quote)}" for quote in claim.quotes if quote != claim.text]
+    verbatim = ", in the source's own words" if claim.text in claim.quotes else ""
+    problems = "".join(f"; {as_code(problem)}" for problem in claim.problems)
+    verdict = f"Verdict: **{MARKS[claim.verdict]} {claim.verdict}**{verbatim}{problems}"
+    return "- " + "\n\n  ".join([said, *quotes, verdict])
+
+
+def _listed(bullets: Bullets, marker: str = "[^{}]") -> list[str]:
+    lines = [f"- {' '.join(item.marked(escape, marker).split())}" for item in bullets.items]
     return [f"## {bullets.title}", "\n".join(lines)] if lines else []
 
 
-def _claim(claim: Claim, *, footnotes: bool) -> str:
-    verdict = f"**{MARKS[claim.verdict]} {claim.verdict}**"
-    cited = escape(claim.text) + "".join(f"[^{n}]" if footnotes else f"[{n}]" for n in claim.sources)
-    quotes = [f"> {escape(each)}" if footnotes else f"> “{escape(each)}”" for each in claim.quotes]
-    if not footnotes:
-        return "\n".join([f"{verdict} {cited}", *(f"*{escape(each)}*" for each in claim.problems), *quotes])
-    # The verdict stands apart, so that `verify` reads the claim alone.
-    problems = "".join(f"; {as_code(problem)}" for problem in claim.problems)
-    return "- " + "\n\n  ".join([cited, *quotes, f"Verdict: {verdict}{problems}"])
-
-
-def _numbered(sources: list[Source]) -> list[str]:
-    return [
-        "## Sources",
-        "\n".join(f"{n}. {link(each.title, each.url)}" for n, each in enumerate(sources, 1)),
-    ]
-
-
-def _footnotes(sources: list[Source], cited: set[int]) -> Iterator[str]:
-    links = {number: link(source.title, source.url) for number, source in enumerate(sources, 1)}
-    if others := [f"- {each}" for number, each in links.items() if number not in cited]:
-        yield from ["## Other sources", "\n".join(others)]
-    if cited:
-        yield "\n".join(f"[^{number}]: {links[number]}" for number in sorted(cited))
+def _dated(source: Source) -> str:
+    return link(f"{source.title or source.url} ({source.date})" if source.date else source.title, source.url)

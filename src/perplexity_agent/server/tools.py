@@ -44,7 +44,7 @@ class Tools:
             name=name,
             title=operation.title,
             description=description,
-            input_schema=operation.request.flat_schema(),
+            input_schema=operation.request.flat_schema(brief=True),
             annotations=types.ToolAnnotations.model_validate(operation.annotations()),
         )
 

@@ -75,11 +75,14 @@ class Arguments(BaseModel):
         raise refusal
 
     @classmethod
-    def flat_schema(cls) -> Json:
-        """The JSON Schema, without the references and unions that some clients choke on."""
+    def flat_schema(cls, *, brief: bool = False) -> Json:
+        """The JSON Schema, without the references and unions that some clients choke on.
+
+        A `brief` one leaves out the limits on length that a model would hardly meet.
+        """
         schema = cls.model_json_schema()
         schema.pop("description", None)
-        return {**_flatten(schema, schema.get("$defs", {})), "additionalProperties": False}
+        return {**_flatten(schema, schema.get("$defs", {}), brief), "additionalProperties": False}
 
     @cached_property
     def as_json(self) -> Json:
@@ -184,21 +187,27 @@ def _problem(error: ErrorDetails) -> str:
     return shorten(f"{path}: {message}" if path else message, 400)
 
 
-def _flatten(node: Json, definitions: Mapping[str, Json]) -> Json:
+def _flatten(node: Json, definitions: Mapping[str, Json], brief: bool) -> Json:
     node = dict(node)
     if "$ref" in node:
         target = {**definitions[node.pop("$ref").rpartition("/")[2]]}
         target.pop("description", None)
-        return _flatten(target | node, definitions)
+        return _flatten(target | node, definitions, brief)
     if "anyOf" in node:
         first = node.pop("anyOf")[0]
-        return _flatten(first | node, definitions)
+        return _flatten(first | node, definitions, brief)
     for unwanted in ("title", "$defs", "additionalProperties"):
         node.pop(unwanted, None)
+    if brief and node.get("minLength") == 1:
+        del node["minLength"]
+    if brief and node.get("maxLength", 0) >= 4096:
+        del node["maxLength"]
     if node.get("default") in (None, [], {}):
         node.pop("default", None)
     if "properties" in node:
-        node["properties"] = {name: _flatten(each, definitions) for name, each in node["properties"].items()}
+        node["properties"] = {
+            name: _flatten(each, definitions, brief) for name, each in node["properties"].items()
+        }
     if "items" in node:
-        node["items"] = _flatten(node["items"], definitions)
+        node["items"] = _flatten(node["items"], definitions, brief)
     return node

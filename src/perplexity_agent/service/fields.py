@@ -90,7 +90,7 @@ OutputTokens = Annotated[int, Field(ge=1, le=1_000_000)]
 
 class WebFilters(Arguments):
     search_domain_filter: Annotated[list[str], Field(max_length=20), COMMAS, AfterValidator(_domains)] = (
-        Field(default=[], description="Domains to keep, or each with a leading - to exclude.")
+        Field(default=[], description="A leading - excludes.")
     )
     search_recency_filter: Literal["hour", "day", "week", "month", "year"] | None = None
 
@@ -98,18 +98,8 @@ class WebFilters(Arguments):
         return Filters(tuple(self.search_domain_filter), self.search_recency_filter)
 
 
-class _Question(Request):
-    question: Text = Field(kw_only=False)
-
-
-class FilteredQuestion(WebFilters, _Question):
-    """It has two bases because the last one's fields come first in the schema."""
-
-
 class DatedFilters(WebFilters):
-    search_after_date_filter: Day | None = Field(
-        default=None, description="Published on or after; YYYY-MM-DD."
-    )
+    search_after_date_filter: Day | None = None
     search_before_date_filter: Day | None = None
     last_updated_after_filter: Day | None = None
     last_updated_before_filter: Day | None = None
@@ -144,6 +134,18 @@ class DatedFilters(WebFilters):
             if first and last and first > last:
                 raise ValueError(f"{names}; swap them")
         return self
+
+
+class SearchFilters(DatedFilters):
+    country: Country | None = None
+
+
+class _Question(Request):
+    question: Text = Field(kw_only=False)
+
+
+class FilteredQuestion(SearchFilters, _Question):
+    """It has two bases because the last one's fields come first in the schema."""
 
 
 class Reasoning(Arguments):

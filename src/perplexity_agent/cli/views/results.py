@@ -12,7 +12,7 @@ from perplexity_agent.core.results.pages import Pages
 from perplexity_agent.core.results.research import Findings
 from perplexity_agent.core.results.verification import Verification
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.counts import dollars
+from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.render import report
 
 _SNIPPET_CHARS = 220
@@ -52,21 +52,36 @@ def show_hits(screen: Screen, found: SearchResults) -> None:
 def show_answer(screen: Screen, answer: Answer) -> None:
     screen.markdown(answer.text)
     _show_sources(screen, answer.sources)
+    if (checks := answer.checks) and checks.conclusion:
+        if checks.flagged:
+            screen.heading("In conflict with their sources")
+        for each in checks.flagged:
+            screen.line(each.claim, lead=BAD)
+            verdicts.show_quote(screen, each.quote, "  ")
+            screen.line((each.reason, "bad"), lead="  ")
+        screen.gap()
+        screen.line(
+            (checks.conclusion, "quiet"), lead=BAD if checks.flagged else DOUBT if checks.unclear else GOOD
+        )
 
 
 def show_report(screen: Screen, findings: Findings) -> None:
     for part in report.parts(findings):
         match part:
-            case report.Prose(text):
-                screen.markdown(text)
+            case report.Prose():
+                screen.markdown(part.marked())
             case report.Bullets(title, items):
                 screen.heading(title)
                 for item in items:
-                    screen.line(item, lead=("• ", "quiet"))
+                    screen.line(item.marked(), lead=("• ", "quiet"))
             case report.Claims(claims):
                 _show_claims(screen, claims)
-            case report.Sources(sources):
-                _show_sources(screen, sources)
+            case report.Sources(cited, others):
+                _show_sources(screen, cited or others)
+                if cited and others:
+                    screen.line(
+                        (f"Not cited: {counted(len(others), 'more source')}, in --json and -o.", "quiet")
+                    )
     checked = report.claims_of(findings)
     screen.gap()
     screen.line(

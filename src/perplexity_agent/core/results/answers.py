@@ -4,9 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import PlainSerializer
 
-from perplexity_agent.core.results import ChatUsage, Result, Source, Untrusted, Usage, texts_of
+from perplexity_agent.core.results import ChatUsage, Model, Result, Source, Untrusted, Usage, texts_of
 from perplexity_agent.core.shortening import Stage, cutting
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.text.counts import counted
+from perplexity_agent.core.text.jsontext import Json, present
 
 
 class SearchResults(Result):
@@ -21,6 +22,32 @@ class SearchResults(Result):
         return [cutting("results.*.snippet"), *super().shortening(), cutting("results.*.title", floor=60)]
 
 
+class Conflict(Model):
+    """A sentence whose cited source says something else."""
+
+    claim: str
+    reason: str
+    quote: str
+    url: str
+
+
+class Checks(Model):
+    """An answer's cited sentences by verdict. One on which its sources' snippets are silent is `unclear`."""
+
+    likely: int
+    unclear: int
+    unlikely: int
+    flagged: list[Conflict]
+
+    @property
+    def conclusion(self) -> str:
+        """For people; empty if the answer cites nothing."""
+        if not (total := self.likely + self.unclear + self.unlikely):
+            return ""
+        verdicts = f"{self.likely} likely, {self.unclear} unclear, {self.unlikely or 'none'} in conflict"
+        return f"{counted(total, 'cited sentence')} checked against the snippets: {verdicts}."
+
+
 class Answer(Result):
     """An answer in which `[n]` is `sources[n - 1]`. Its JSON has the shape of a chat completion."""
 
@@ -32,6 +59,7 @@ class Answer(Result):
     finish_reason: Literal["stop", "length"]
     sources: list[Source]
     """Those that are cited; or, if none is, all that were retrieved."""
+    checks: Checks | None = None
     usage: ChatUsage
 
     def to_json(self) -> Json:
@@ -46,6 +74,7 @@ class Answer(Result):
             "choices": [choice],
             "citations": [source.url for source in self.sources],
             "search_results": value.pop("sources"),
+            **present(checks=value.pop("checks", None)),
             "usage": value.pop("usage"),
         }
         return value | completion
@@ -57,7 +86,8 @@ class Answer(Result):
         return super().from_json({**value, **said, "sources": value["search_results"]})
 
     def untrusted(self) -> Untrusted:
-        return [(None, self.text), *texts_of(self.sources)]
+        quotes = [(each.url, each.quote) for each in self.checks.flagged] if self.checks else []
+        return [(None, self.text), *texts_of(self.sources), *quotes]
 
     def shortening(self) -> list[Stage]:
         cites = f"[{len(self.sources)}]" in self.text
@@ -66,5 +96,7 @@ class Answer(Result):
             *super().shortening(),
             cutting("search_results.*.title", floor=60),
             *([] if cites else [cutting("citations", "search_results")]),
+            cutting("checks.flagged", floor=1),
+            cutting("checks.flagged.*.claim", "checks.flagged.*.quote", floor=80, mark=""),
             cutting("choices.*.message.content", floor=200),
         ]

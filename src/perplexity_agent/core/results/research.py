@@ -5,10 +5,22 @@ from typing import Literal, Self
 from perplexity_agent.core.results import ChatUsage, Model, Result, Source, Untrusted, texts_of
 from perplexity_agent.core.results.verification import Evidence, Support
 from perplexity_agent.core.shortening import Stage, cutting, sparing
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.jsontext import Json, dumps
+from perplexity_agent.core.text.passages import best_passage
 
 Confidence = Literal["high", "medium", "low", "uncertain"]
-_UNDER_REPORT = ("answer", "key_findings", "open_questions", "claims")
+_UNDER_REPORT = ("answer", "key_findings", "open_questions", "claims", "sentences")
+_SMALL_CHARS, _AIM_CHARS = 6000, 11_500
+# Ever shorter forms: the characters of a cited source's snippet and of another's, and how many others stay.
+_ABRIDGEMENTS = (
+    (None, 160, None),
+    (None, 60, None),
+    (600, 60, None),
+    (600, 60, 20),
+    (600, 60, 10),
+    (400, 60, 5),
+)
 
 
 class ReportClaim(Model):
@@ -17,6 +29,14 @@ class ReportClaim(Model):
     confidence: Confidence
     support: Support
     evidence: list[Evidence]
+
+
+class ReportSentence(Model):
+    """A sentence of the answer or the key findings, and the sources that back it."""
+
+    text: str
+    urls: list[str]
+    evidence: list[Evidence] = []
 
 
 class FlaggedClaim(Model):
@@ -51,13 +71,22 @@ class Findings(Gathered):
     key_findings: list[str]
     open_questions: list[str]
     claims: list[ReportClaim]
+    sentences: list[ReportSentence] = []
+    """A sentence that is not here is flagged, or states no fact."""
+    date: str | None = None
     validation_report: Validation
     rounds: int
     usage: ChatUsage
 
+    @property
+    def cited(self) -> list[str]:
+        """The URLs that the report cites, in order of first use."""
+        lists = [*(each.urls for each in self.sentences), *(each.supporting_urls for each in self.claims)]
+        return list(dict.fromkeys(url for urls in lists for url in urls))
+
     def to_json(self) -> Json:
         value = super().to_json()
-        report = {name: value.pop(name) for name in _UNDER_REPORT}
+        report = {name: value.pop(name) for name in _UNDER_REPORT if name in value}
         last = {name: value.pop(name) for name in ("validation_report", "rounds", "usage")}
         return {**value, "report": report, **last}
 
@@ -67,16 +96,43 @@ class Findings(Gathered):
 
     def untrusted(self) -> Untrusted:
         prose = [self.answer, *self.key_findings, *self.open_questions, *(each.claim for each in self.claims)]
-        quotes = ((quote.url, quote.quote) for claim in self.claims for quote in claim.evidence)
+        quoting: list[ReportClaim | ReportSentence] = [*self.claims, *self.sentences]
+        quotes = ((quote.url, quote.quote) for each in quoting for quote in each.evidence)
         return [*super().untrusted(), *((None, text) for text in prose), *quotes]
 
+    def abridged(self) -> Self:
+        """A model's context is better spent on the report than on sources that it does not cite."""
+        if len(dumps(self.to_json())) <= _SMALL_CHARS:
+            return self
+        cited = set(self.cited)
+
+        def shortened(source: Source, if_cited: int | None, if_not: int) -> Source:
+            if source.url not in cited:
+                return source.replace(snippet=shorten(source.snippet, if_not))
+            quotes = (
+                each.quote for claim in self.claims for each in claim.evidence if each.url == source.url
+            )
+            words = " ".join(quotes) or self.answer
+            return (
+                source.replace(snippet=best_passage(source.snippet, words, if_cited)) if if_cited else source
+            )
+
+        unquoted = self.replace(sentences=[each.replace(evidence=[]) for each in self.sentences])
+        for if_cited, if_not, others in _ABRIDGEMENTS:
+            kept = sparing(self.sources, lambda each: each.url in cited, others or len(self.sources))
+            shorter = unquoted.replace(sources=[shortened(source, if_cited, if_not) for source in kept])
+            if len(dumps(shorter.to_json())) <= _AIM_CHARS:
+                break
+        return self if shorter == self else shorter
+
     def shortening(self) -> list[Stage]:
-        cited = {url for claim in self.claims for url in claim.supporting_urls}
+        cited = set(self.cited)
 
         def fewer_uncited(value: Json, size: int) -> Json:
             return {**value, "sources": sparing(value["sources"], lambda each: each["url"] in cited, size)}
 
         return [
+            cutting("report.sentences.*.evidence"),
             cutting("sources.*.snippet"),
             cutting("report.claims.*.evidence", floor=1),
             *super().shortening(),
@@ -84,6 +140,7 @@ class Findings(Gathered):
             cutting("question", "subquestions.*", floor=200),
             fewer_uncited,
             cutting("report.claims.*.evidence.*.quote", floor=80, mark=""),
+            cutting("report.sentences"),
             cutting("report.answer", "report.key_findings.*", floor=200),
             cutting("sources"),
         ]

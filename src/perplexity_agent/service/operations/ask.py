@@ -1,24 +1,31 @@
 """`sonar_ask` and `ask_perplexity`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from perplexity_agent.core.errors import UpstreamError
-from perplexity_agent.core.results.answers import Answer
-from perplexity_agent.core.text.jsontext import Json, string
+from perplexity_agent.core.results.answers import Answer, Checks, Conflict
+from perplexity_agent.core.text.jsontext import objects, present, string
 from perplexity_agent.core.text.passages import best_passage
 from perplexity_agent.core.text.urls import on_domains
 from perplexity_agent.core.threads import sized
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.perplexity import levels
-from perplexity_agent.perplexity.requests import AgentRequest, Filters
+from perplexity_agent.perplexity.requests import AgentRequest
 from perplexity_agent.perplexity.responses import Hit, Run
 from perplexity_agent.service.arguments import Arguments, Request
-from perplexity_agent.service.citations import Cited, renumber
-from perplexity_agent.service.fields import FilteredQuestion, Handle, OutputTokens, Reasoning, ResponseFormat
+from perplexity_agent.service.citations import Annotation, Cited, renumber, without_thoughts
+from perplexity_agent.service.fields import (
+    FilteredQuestion,
+    Handle,
+    OutputTokens,
+    Reasoning,
+    ResponseFormat,
+    SearchFilters,
+)
 from perplexity_agent.service.operation import WEB_TEXT, Operation
 
 _MAX_CONVERSATION_CHARS = 200_000
@@ -44,21 +51,21 @@ def route(model: str) -> str:
 
 
 Model = Annotated[str, AfterValidator(route)]
+Steps = Annotated[int, Field(ge=1, le=500)]
 
 
 class SonarAsk(FilteredQuestion):
     model: Model = Field(
         default="sonar",
         validate_default=True,
-        description="A Sonar name, an effort level (fast, low, medium, high) or provider/model.",
+        description="A Sonar name, a level or provider/model.",
     )
-    system_prompt: str | None = Field(default=None, max_length=4096, description="Guidance on tone or form.")
+    system_prompt: str | None = Field(default=None, max_length=4096)
     reasoning: Reasoning | None = None
     response_format: ResponseFormat | None = None
     max_output_tokens: OutputTokens | None = None
-    previous_response_id: Handle | None = Field(
-        default=None, description="An earlier answer's id, for a follow-up."
-    )
+    max_steps: Steps | None = None
+    previous_response_id: Handle | None = Field(default=None, description="For a follow-up.")
 
     @property
     def owned_response(self) -> str | None:
@@ -76,8 +83,8 @@ class Message(Arguments):
         return self
 
 
-class AskPerplexity(Request):
-    model: Model = Field(description="As in sonar_ask, such as sonar.")
+class _Conversation(Request):
+    model: Model = Field(description="As in sonar_ask.")
     messages: list[Message] = Field(min_length=1, max_length=100, kw_only=False)
 
     @model_validator(mode="after")
@@ -89,52 +96,60 @@ class AskPerplexity(Request):
         return self
 
 
+class AskPerplexity(SearchFilters, _Conversation):
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_tokens: OutputTokens | None = None
+    max_steps: Steps | None = None
+
+
 async def _ask(given: SonarAsk, buyer: Buyer) -> Answer:
     guidance = [{"role": "system", "content": given.system_prompt}] if given.system_prompt else []
-    question = Question(
-        [*guidance, {"role": "user", "content": given.question}],
-        given.model,
-        given.filters(),
-        given.reasoning.effort if given.reasoning else None,
-        given.response_format.upstream() if given.response_format else None,
-        given.max_output_tokens,
-        given.previous_response_id,
+    request = AgentRequest(
+        [*guidance, {"role": "user", "content": given.question}] if guidance else given.question,
+        reasoning_effort=given.reasoning.effort if given.reasoning else None,
+        json_schema=given.response_format.upstream() if given.response_format else None,
+        max_output_tokens=given.max_output_tokens,
+        previous_response_id=given.previous_response_id,
     )
-    return await answer(buyer, question)
+    return await _answer(buyer, given, request, given.question)
 
 
 async def _converse(given: AskPerplexity, buyer: Buyer) -> Answer:
     messages = [message.model_dump() for message in given.messages if message.content.strip()]
-    return await answer(buyer, Question(messages, given.model))
+    question = given.messages[-1].content
+    request = AgentRequest(
+        messages if messages[1:] else question,
+        max_output_tokens=given.max_tokens,
+        temperature=given.temperature,
+    )
+    return await _answer(buyer, given, request, question)
 
 
-@dataclass(frozen=True)
-class Question:
-    messages: list[Json]
-    model: str
-    """As `route` gives it."""
-    filters: Filters = field(default_factory=Filters)
-    reasoning_effort: str | None = None
-    json_schema: Json | None = None
-    max_output_tokens: int | None = None
-    previous_response_id: str | None = None
-
-
-async def answer(buyer: Buyer, question: Question) -> Answer:
-    run = await buyer.run("answer", _request(question))
+async def _answer(
+    buyer: Buyer, given: SonarAsk | AskPerplexity, request: AgentRequest, question: str
+) -> Answer:
+    run = await buyer.run("answer", _searching(request, given))
+    limit = "max_output_tokens" if isinstance(given, SonarAsk) else "max_tokens"
     warn = buyer.job.warn
-    if not run.text.strip():
-        raise UpstreamError(_why_empty(run))
+    if request.json_schema:
+        cited = Cited(without_thoughts(run.text, only_opening=True))
+    else:
+        cited = await sized(len(run.text), lambda: renumber(run.text, run.hits, list(_annotations(run))))
+    if not cited.text.strip():
+        raise UpstreamError(_why_empty(run, limit))
     if run.status == "incomplete":
-        warn(f"The answer was cut short ({run.incomplete_reason}). Raise max_output_tokens for all of it.")
-
-    cited = Cited(run.text) if question.json_schema else renumber(run.text, run.hits)
+        warn(f"The answer was cut short ({run.incomplete_reason}). Raise {limit} for all of it.")
     if cited.unmatched:
         markers = ", ".join(list(dict.fromkeys(cited.unmatched))[:10])
         warn(f"The answer cited {markers}, which matches no retrieved source and is shown as [?].")
     sources = cited.sources or _distinct(sorted(run.hits, key=lambda hit: (hit.id is None, hit.id)))
-    citing = cited.citing or [run.text] * len(sources)
-    allowed = [domain for domain in question.filters.domains if not domain.startswith("-")]
+    if sources and not (cited.sources or request.json_schema):
+        warn("The answer cites none of its sources. They are what the search found, and may not back it.")
+    citing = [
+        " ".join(each.text for each in cited.sentences if at in each.sources) or cited.text
+        for at in range(len(sources))
+    ]
+    allowed = [domain for domain in given.search_domain_filter if not domain.startswith("-")]
     if allowed and (strays := [hit.url for hit in sources if not on_domains(hit.url, allowed)]):
         warn(
             "These sources are outside search_domain_filter, which does not confine fetches: "
@@ -147,40 +162,69 @@ async def answer(buyer: Buyer, question: Question) -> Answer:
     return Answer(
         id=run.id,
         created=created if isinstance(created, int) else int(buyer.clock.now()),
-        model=string(run.body, "model") or question.model,
+        model=string(run.body, "model") or given.model,
         text=cited.text,
         finish_reason="length" if run.status == "incomplete" else "stop",
         sources=[
             hit.as_source(snippet=snippet, last_updated=None)
             for hit, snippet in zip(sources, snippets, strict=True)
         ],
+        checks=await _checks(cited, question),
         usage=buyer.usage,
     )
 
 
-def _request(question: Question) -> AgentRequest:
-    target, direct = question.model, levels.is_model(question.model)
-    filters = question.filters.body()
-    search = {"type": "web_search", **({"filters": filters} if filters else {})}
-    return AgentRequest(
-        question.messages[0]["content"] if len(question.messages) == 1 else question.messages,
-        effort=None if direct else target,
-        model=target if direct else None,
-        instructions=_CITATION_RULES if direct and not question.json_schema else None,
-        tools=(search,) if direct or filters else (),
-        tool_choice={"type": "web_search"} if direct else None,
-        reasoning_effort=question.reasoning_effort,
-        json_schema=question.json_schema,
-        max_output_tokens=question.max_output_tokens,
-        previous_response_id=question.previous_response_id,
+def _annotations(run: Run) -> Iterator[Annotation]:
+    """Their positions count from the start of their own part of the text."""
+    offset = 0
+    for part in (part for message in run.items("message") for part in objects(message.get("content"))):
+        for note in objects(part.get("annotations")):
+            end = note.get("end_index")
+            if note.get("type") == "url_citation" and string(note, "url") and type(end) is int and end >= 0:
+                yield Annotation(Hit(url=note["url"], title=string(note, "title")), offset + end)
+        if part.get("type") == "output_text":
+            offset += len(string(part, "text"))
+
+
+async def _checks(cited: Cited, question: str) -> Checks:
+    # Loaded on first use, to keep start-up short.
+    from perplexity_agent.claims import Case, Source, check
+
+    sources = [Source(hit.snippet, hit.url, hit.title, hit.date or "") for hit in cited.sources]
+    cases = [
+        Case(each.text, [sources[at] for at in each.sources], question[:4096]) for each in cited.sentences
+    ]
+    verdicts = await check(cases)
+    flagged = [
+        Conflict(claim=case.claim, reason="; ".join(verdict.reasons), **vars(verdict.evidence[0]))
+        for case, verdict in zip(cases, verdicts, strict=True)
+        if verdict.conflict and verdict.support == "unlikely"
+    ]
+    likely = sum(verdict.support == "likely" for verdict in verdicts)
+    return Checks(
+        likely=likely, unclear=len(cases) - likely - len(flagged), unlikely=len(flagged), flagged=flagged
     )
 
 
-def _why_empty(run: Run) -> str:
+def _searching(request: AgentRequest, given: SonarAsk | AskPerplexity) -> AgentRequest:
+    """A level searches by itself, whereas a direct model must be made to."""
+    location = {"country": given.country} if given.country else None
+    options = present(filters=given.filters().body() or None, user_location=location)
+    tools = ({"type": "web_search", **options},)
+    request = replace(request, max_steps=given.max_steps)
+    if not levels.is_model(given.model):
+        return replace(request, effort=given.model, tools=tools if options else ())
+    rules = None if request.json_schema else _CITATION_RULES
+    return replace(
+        request, model=given.model, instructions=rules, tools=tools, tool_choice={"type": "web_search"}
+    )
+
+
+def _why_empty(run: Run, limit: str) -> str:
     if run.status == "incomplete":
         return (
             f"The run ended before it wrote any text ({run.incomplete_reason}), and was billed. "
-            "Raise max_output_tokens, which reasoning draws on too."
+            f"Raise {limit}, which reasoning draws on too."
         )
     return f"The run ended as {run.status[:40]} with no text. Rephrase the question, or try another model."
 
@@ -197,11 +241,9 @@ ASK = Operation(
     "Ask the web",
     SonarAsk,
     _ask,
-    "Answer a question from a live web search, with citations: [n] is citations[n-1]. The first choice for "
-    "a factual or current question. sonar and sonar-pro are now the same level (fast): about 3 s and "
-    "$0.002. sonar-reasoning-pro (low) can also read pages: seconds, under $0.01. medium: about 40 s, "
-    "$0.02. sonar-deep-research (high): minutes, up to $1. For claims checked against their sources use "
-    "deep_research." + WEB_TEXT,
+    "Answer a factual or current question from a web search: [n] is citations[n-1], and checks flags "
+    "conflicts with them. sonar and sonar-pro are now the same level (fast): 3 s, $0.002. low can read "
+    "pages: under $0.01. medium: 40 s, $0.02. high: minutes, up to $1." + WEB_TEXT,
     activity="asking Perplexity",
     paid=True,
 )
@@ -210,8 +252,7 @@ CHAT = Operation(
     "Ask in a conversation",
     AskPerplexity,
     _converse,
-    "sonar_ask for a whole conversation: give up to 100 messages, ending with the user's. The same result, "
-    "time and cost." + WEB_TEXT,
+    "sonar_ask for a conversation that ends with the user's message." + WEB_TEXT,
     activity="asking Perplexity",
     paid=True,
 )

@@ -2,94 +2,79 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from urllib.parse import quote
 
-from perplexity_agent.claims import Case
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.results import Flag, SecurityFlags
-from perplexity_agent.core.results.research import Findings, Gathered, Validation
+from perplexity_agent.core.results.research import Findings, Gathered
 from perplexity_agent.core.text.clean import clean
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.passages import select
+from perplexity_agent.core.threads import sized
 from perplexity_agent.jobs.buyer import FALLBACK_MODEL, Buyer, Writer
 from perplexity_agent.perplexity import prices
-from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters, SearchRequest
-from perplexity_agent.perplexity.responses import SearchReply
+from perplexity_agent.perplexity.requests import MAX_QUERIES, MAX_QUERY_BYTES, SearchRequest
+from perplexity_agent.perplexity.responses import Hit, SearchReply
 from perplexity_agent.service.judge import judge
-from perplexity_agent.service.research import angles, validation, writing
-from perplexity_agent.service.research.sources import Library
+from perplexity_agent.service.research import DeepResearch, plan, sources, validation, writing
+from perplexity_agent.service.research.validation import Edition
 from perplexity_agent.service.safety import make_safe
 from perplexity_agent.store.offloads import Offloads
+from perplexity_agent.web.page import Page
 from perplexity_agent.web.reader import Reader, flags_of
 
 _MODELS = {"sonar": FALLBACK_MODEL, "sonar-pro": None}
+_MOST_RESULTS, _RESULTS_EACH = 20, 5
 _KEPT_PAGE_CHARS = 400_000
+_EMPTY = "It has next to no text."
 _NOTHING_FOUND = (
     "The searches found no sources, so no report was written. Loosen the filters or reword the question."
 )
 
 
-@dataclass(frozen=True)
-class Brief:
-    question: str
-    num_subquestions: int = 4
-    model: str = "sonar-pro"
-    max_results: int = 5
-    decompose: bool = False
-    subquestions: tuple[str, ...] = ()
-    judged: bool = False
-    filters: Filters = field(default_factory=Filters)
-    rounds: int = 1
-    read_pages: int = 0
-
-
-@dataclass
-class _Edition:
-    """A checked draft."""
-
-    draft: writing.Draft
-    claims: list[validation.Checked]
-    summary: Validation
-    warnings: list[str]
-
-    @property
-    def rejected(self) -> list[str]:
-        return [claim.draft.claim for claim in self.claims if claim.flags]
-
-
 class Investigation:
-    def __init__(self, brief: Brief, buyer: Buyer, reader: Reader, offloads: Offloads) -> None:
+    def __init__(self, brief: DeepResearch, buyer: Buyer, reader: Reader, offloads: Offloads) -> None:
         self._brief = brief
         self._buyer = buyer
         self._job = buyer.job
         self._reader = reader
         self._offloads = offloads
         self._writer = Writer(buyer, _MODELS.get(brief.model, brief.model))
-        self._library = Library()
+        self._library = sources.Library()
         self._searched: list[str] = []
         self._flags: list[Flag] = []
+        self._today = datetime.fromtimestamp(self._job.record.created_at, UTC).date().isoformat()
+        # A job of the first release saved all its queries as "plan". It goes on with those, a request each.
+        self._own_queries = self._job.steps.get("plan") or brief.subquestions
+        self._results_each = brief.max_results_per_subquestion or (
+            _RESULTS_EACH if self._own_queries else None
+        )
 
     async def run(self) -> Findings:
-        await self._search(await self._job.once("plan", self._affordable_plan))
+        await self._read_given()
+        await self._search_and_follow_up()
         if not self._library:
             nothing = writing.Draft(answer=_NOTHING_FOUND, open_questions=[self._brief.question], claims=[])
-            return self._result(
-                _Edition(nothing, [], validation.summarize(nothing, [], {}, ""), [_NOTHING_FOUND]), 0
-            )
-        await self._read_pages()
+            return self._result(Edition(nothing, [], [], validation.summarize([], []), [_NOTHING_FOUND]), 0)
+        await self._read_best()
         try:
             edition = await self._write(1, None)
         except Error as error:
             raise await self._with_sources(error) from None
         rounds = 1
         while rounds < self._brief.rounds:
-            queries = self._new([*edition.draft.open_questions, *edition.rejected])[
-                : self._brief.num_subquestions
-            ]
+            queries = self._new(
+                [*edition.draft.open_questions, *edition.rejected], self._brief.num_subquestions
+            )
             try:
-                if not (queries and await self._search(queries)):
+                known = self._library.size
+                self._report_failures(await self._search(queries))
+                if self._library.size == known:
                     break
                 edition = await self._write(rounds + 1, edition)
             except Error as error:
@@ -100,29 +85,42 @@ class Investigation:
             rounds += 1
         return self._result(edition, rounds)
 
-    async def _affordable_plan(self) -> list[str]:
+    async def _search_and_follow_up(self) -> None:
+        count = 0 if self._own_queries else self._brief.num_subquestions - 1
+        first = await self._job.once("first queries", partial(self._affordable_start, count))
+        outcomes = await self._search(first)
+        if count:
+            hits = [hit for found in outcomes if not isinstance(found, Error) for hit in found]
+            outcomes += await self._search(
+                await self._job.once("follow-ups", partial(self._plan, hits, count))
+            )
+        self._report_failures(outcomes)
+
+    async def _affordable_start(self, follow_ups: int) -> list[str]:
         """Searches are of little use if the budget would then refuse the report."""
-        queries = await self._plan()
-        searches = sum(prices.of_search(SearchRequest(query)) for query in queries)
-        await self._buyer.budget.check(self._job.caller, searches + self._writer.least_estimate())
+        queries = self._new(self._own_queries or [self._brief.question])
+        if "plan" not in self._job.steps:
+            fees = len(queries) + len(self._requests([""] * follow_ups))
+            searches = fees * prices.of_search(SearchRequest(""))
+            await self._buyer.budget.check(self._job.caller, searches + await self._writer.estimate())
         return queries
 
-    async def _plan(self) -> list[str]:
+    async def _plan(self, hits: list[Hit], count: int) -> list[str]:
         brief = self._brief
-        if brief.subquestions:
-            return self._new(brief.subquestions)
-        if brief.decompose and brief.num_subquestions > 1:
+        if brief.use_model_decomposition:
             self._job.report("planning")
+            found = [{"title": hit.title[:200], "text": hit.snippet[:400]} for hit in hits]
+            data = present(question=brief.question, instructions=brief.instructions, count=count, found=found)
             try:
-                more = await writing.decompose(self._writer, brief.question, brief.num_subquestions - 1)
-                return self._new([brief.question, *more])[: brief.num_subquestions]
+                return self._new(await writing.decompose(self._writer, data), count)
             except (Error, ValueError) as error:
                 reason = error.message if isinstance(error, Error) else "Its reply held no sub-questions."
                 self._job.warn(f"Model decomposition failed, so the built-in plan was used. {reason}")
-        year = datetime.fromtimestamp(self._buyer.clock.now(), UTC).year
-        return self._new(angles.plan(clean(brief.question), brief.num_subquestions, year))
+        # A few to spare, since two results may lead to the same query.
+        leads = islice(plan.follow_ups(clean(brief.question), hits), count * 2)
+        return self._new(await sized(sum(len(hit.snippet) for hit in hits), lambda: list(leads)), count)
 
-    def _new(self, queries: Iterable[str]) -> list[str]:
+    def _new(self, queries: Iterable[str], count: int | None = None) -> list[str]:
         """The queries that have not been searched yet, each once and within the API's size limit."""
         seen = {_gist(query) for query in self._searched} | {""}
         fresh = []
@@ -137,58 +135,81 @@ class Investigation:
             if _gist(query) not in seen:
                 seen.add(_gist(query))
                 fresh.append(query)
-        return fresh
+        return fresh[:count]
 
-    async def _search(self, queries: list[str]) -> bool:
-        """Search all at once. True if that brought any new text; an error only if every search failed."""
-        done = 0
+    def _requests(self, queries: list[str]) -> list[list[str]]:
+        """Several queries cost one fee together, but then they cannot each have their own limit."""
+        size = 1 if self._results_each else MAX_QUERIES
+        return [queries[at : at + size] for at in range(0, len(queries), size)]
 
-        async def search(query: str) -> SearchReply | Error:
+    async def _search(self, queries: list[str]) -> list[list[Hit] | Error]:
+        """Search all at once, and take in the results. Returns each request's outcome."""
+        done = len(self._searched)
+        self._searched += queries
+        requests = self._requests(queries)
+
+        async def search(together: list[str]) -> list[Hit] | Error:
             nonlocal done
-            request = SearchRequest(query, self._brief.max_results, filters=self._brief.filters)
+            request = SearchRequest(
+                tuple(together) if together[1:] else together[0],
+                self._results_each or _MOST_RESULTS,
+                filters=self._brief.filters(),
+                country=self._brief.country,
+            )
             try:
-                found = await self._buyer.search(f"search {query}", request)
-                return SearchReply.parse(self._buyer.scrubber.json(found.to_json()))
+                found = await self._buyer.search(f"search {' | '.join(together)}", request)
+                return SearchReply.parse(self._buyer.scrubber.json(found.to_json())).results
             except Error as error:
                 return error
             finally:
-                done += 1
-                self._job.report(f"searched {done} of {len(queries)}")
+                done += len(together)
+                self._job.report(f"searched {done} of {len(self._searched)}")
 
-        self._job.report(f"searched 0 of {len(queries)}")
-        outcomes = dict(zip(queries, await asyncio.gather(*map(search, queries)), strict=True))
-        failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Error)]
-        if len(failures) == len(queries):
-            raise failures[0]
-        if failures:
-            self._job.warn(f"{len(failures)} of {len(queries)} searches failed. {failures[0].message}")
-        self._searched += queries
-        added = [
-            self._library.add(query, found.results)
-            for query, found in outcomes.items()
-            if not isinstance(found, Error)
-        ]
-        return any(added)
+        self._job.report(f"searched {done} of {len(self._searched)}")
+        outcomes = await asyncio.gather(*map(search, requests))
+        for together, found in zip(requests, outcomes, strict=True):
+            if not isinstance(found, Error):
+                self._library.add(" ".join(together), found)
+        return outcomes
 
-    async def _read_pages(self) -> None:
+    def _report_failures(self, outcomes: list[list[Hit] | Error]) -> None:
+        if failures := [outcome for outcome in outcomes if isinstance(outcome, Error)]:
+            if len(failures) == len(outcomes):
+                raise failures[0]
+            self._job.warn(f"{len(failures)} of {len(outcomes)} searches failed. {failures[0].message}")
+
+    async def _read_given(self) -> None:
+        """Files come first, so that a mistyped path is refused before anything is bought."""
+
+        async def read() -> Json:
+            files = {
+                f"file:{quote(str(path))}": await self._reader.read_file(Path(path))
+                for path in self._brief.files
+            }
+            return await self._kept(files | await self._reader.read_all(self._brief.urls))
+
+        if not (self._brief.files or self._brief.urls):
+            return
+        asked = [self._brief.question, self._brief.instructions or ""]
+        for url, page in (await self._job.once("given pages", read)).items():
+            self._flags += map(Flag.from_json, page.get("flags", []))
+            if page.get("text"):
+                self._library.give(sources.Gathered(url, page["title"], queries=[*asked], page=page["text"]))
+            else:
+                self._job.warn(
+                    f"{url} could not be read, so it is not a source. {page.get('problem', _EMPTY)}"
+                )
+
+    async def _read_best(self) -> None:
         if not self._brief.read_pages:
             return
         if not self._reader.enabled:
             self._job.warn("read_pages was ignored, because fetch_url is switched off.")
             return
-        best = self._library.ranked()[: self._brief.read_pages]
+        best = [source for source in self._library.ranked() if not source.page][: self._brief.read_pages]
 
         async def read() -> Json:
-            pages = await self._reader.read_all(source.url for source in best)
-            return {
-                url: {"problem": page.message}
-                if isinstance(page, Error)
-                else {
-                    "text": await asyncio.to_thread(self._worth_keeping, page.text),
-                    "flags": [flag.to_json() for flag in flags_of(page)],
-                }
-                for url, page in pages.items()
-            }
+            return await self._kept(await self._reader.read_all(source.url for source in best))
 
         pages = await self._job.once("pages", read)
         for source in best:
@@ -198,39 +219,46 @@ class Investigation:
             if len(page.get("text", "")) >= min(len(source.text), 500) and page.get("text"):
                 source.page = page["text"]
             else:
-                problem = page.get("problem", "It has next to no text.")
+                problem = page.get("problem", _EMPTY)
                 self._job.warn(f"{source.url} could not be read, so its snippet was used. {problem}")
 
-    def _worth_keeping(self, text: str) -> str:
-        if len(text) <= _KEPT_PAGE_CHARS:
-            return text
-        return select(text, " ".join(self._searched), _KEPT_PAGE_CHARS) or text[:_KEPT_PAGE_CHARS]
+    async def _kept(self, pages: dict[str, Page | Error]) -> Json:
+        """The pages as a step saves them."""
+        kept: Json = {}
+        for url, page in pages.items():
+            if isinstance(page, Error):
+                kept[url] = {"problem": page.message}
+                continue
+            text = page.text
+            if len(text) > _KEPT_PAGE_CHARS:
+                query = " ".join([self._brief.question, *self._searched])
+                text = await sized(len(text), partial(select, text, query, _KEPT_PAGE_CHARS)) or text
+            flags = [flag.to_json() for flag in flags_of(page)]
+            kept[url] = {"title": page.title or page.url, "text": text[:_KEPT_PAGE_CHARS], "flags": flags}
+        return kept
 
-    async def _write(self, number: int, earlier: _Edition | None) -> _Edition:
-        question, library = self._brief.question, self._library
+    async def _write(self, number: int, earlier: Edition | None) -> Edition:
+        brief, library = self._brief, self._library
         later = f", round {number}" if earlier else ""
         self._job.report(f"writing the report from {counted(len(library), 'source')}{later}")
         data = present(
-            question=question,
+            question=brief.question,
+            instructions=brief.instructions,
+            today=self._today,
             subquestions=self._searched,
-            sources=await asyncio.to_thread(library.for_prompt),
+            sources=await sized(library.size, partial(library.for_prompt, brief.question)),
             rejected_claims=earlier.rejected or None if earlier else None,
         )
         draft = await writing.synthesize(self._writer, f"report {number}", data)
         self._job.report(f"checking {counted(len(draft.claims), 'claim')}")
         retrieved = library.as_evidence()
-        claims, warnings = await asyncio.to_thread(
-            lambda: (
-                [validation.check(claim, retrieved, question) for claim in draft.claims],
-                validation.prose_warnings(draft, retrieved, question),
-            )
-        )
-        if self._brief.judged:
-            cases = [Case(claim.draft.claim, claim.sources) for claim in claims]
-            verdicts = await judge(self._buyer, f"judge {number}", cases, [c.verdict for c in claims])
+        claims = await validation.check_claims(draft, retrieved, brief.question)
+        if brief.checker == "model":
+            cases, lexical = [claim.case for claim in claims], [claim.verdict for claim in claims]
+            verdicts = await judge(self._buyer, f"judge {number}", cases, lexical)
             for claim, verdict in zip(claims, verdicts or (), strict=False):
                 claim.overrule(verdict)
-        return _Edition(draft, claims, validation.summarize(draft, claims, retrieved, question), warnings)
+        return await validation.check_prose(draft, claims, retrieved, brief.question)
 
     async def _with_sources(self, error: Error) -> Error:
         """The searches are paid for, so the error says where their results are."""
@@ -249,11 +277,13 @@ class Investigation:
             sources=[source.as_source() for source in self._library.ranked()],
         )
 
-    def _result(self, edition: _Edition, rounds: int) -> Findings:
+    def _result(self, edition: Edition, rounds: int) -> Findings:
         return Findings(
             **vars(self._gathered().warned(edition.warnings)),
             **edition.draft.model_dump(exclude={"claims"}),
             claims=[claim.as_result() for claim in edition.claims],
+            sentences=edition.sentences,
+            date=self._today,
             validation_report=edition.summary,
             rounds=rounds,
             usage=self._buyer.usage,

@@ -10,17 +10,20 @@ from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.perplexity.responses import Hit
+from perplexity_agent.service.research import excerpts
 
 _PROMPT_CHARS = 80_000
 _PAGE_CHARS = 6000
-_LEAST_CHARS = 500
+_GIVEN_CHARS = 40_000  # Shared by the pages and files that the caller names.
+_SNIPPET_CHARS = 1000
 
 
 @dataclass
 class Gathered:
     url: str
     title: str
-    date: str | None
+    date: str | None = None
+    last_updated: str | None = None
     snippets: list[str] = field(default_factory=list)
     queries: list[str] = field(default_factory=list)
     page: str | None = None
@@ -31,13 +34,12 @@ class Gathered:
         return self.page or "\n\n".join(self.snippets)
 
     def as_source(self) -> results.Source:
-        snippet = "\n\n".join(self.snippets)
+        snippet = "\n\n".join(self.snippets) or self.passages(_SNIPPET_CHARS)
         return results.Source(
             title=self.title, url=self.url, snippet=snippet, date=self.date, read=bool(self.page)
         )
 
     def passages(self, limit: int) -> str:
-        limit = min(limit, _PAGE_CHARS) if self.page else limit
         if len(text := self.text) <= limit:
             return text
         return select(text, " ".join(self.queries), limit) or text[:limit]
@@ -46,30 +48,41 @@ class Gathered:
 class Library:
     def __init__(self) -> None:
         self._sources: dict[str, Gathered] = {}
+        self._given: list[str] = []
         self._rankings: list[list[str]] = []
 
     def __len__(self) -> int:
         return len(self._sources)
 
-    def add(self, query: str, hits: Iterable[Hit]) -> bool:
-        """Take in one search's results. True if any of their text is new."""
-        news = False
+    @property
+    def size(self) -> int:
+        """It grows with every new source and every new snippet."""
+        return sum(
+            len(text or "")
+            for each in self._sources.values()
+            for text in (each.url, each.page, *each.snippets)
+        )
+
+    def give(self, source: Gathered) -> None:
+        """Take in a page or a file that the caller named. These rank first."""
+        self._given.append(key := canonical(source.url))
+        self._sources[key] = source
+
+    def add(self, query: str, hits: Iterable[Hit]) -> None:
+        """Take in one request's results."""
         self._rankings.append(ranking := [])
         for hit in hits:
             key, snippet = canonical(hit.url), hit.snippet.strip()
-            news |= key not in self._sources
-            source = self._sources.setdefault(key, Gathered(hit.url, hit.title, hit.date))
+            source = self._sources.setdefault(key, Gathered(hit.url, hit.title, hit.date, hit.last_updated))
             ranking.append(key)
             source.queries.append(query)
             if snippet and not any(snippet in known for known in source.snippets):
                 source.snippets = [*(known for known in source.snippets if known not in snippet), snippet]
-                news = True
-        return news
 
     def ranked(self) -> list[Gathered]:
         """Every search's first result, then every second one, and so on: any prefix is a fair sample."""
         keys = (key for rank in zip_longest(*self._rankings) for key in rank if key)
-        return [self._sources[key] for key in dict.fromkeys(keys)]
+        return [self._sources[key] for key in dict.fromkeys([*self._given, *keys])]
 
     def as_evidence(self) -> dict[str, Source]:
         """By canonical URL."""
@@ -78,14 +91,18 @@ class Library:
             for key, source in self._sources.items()
         }
 
-    def for_prompt(self) -> list[Json]:
-        """The sources within the prompt budget, which the long ones share evenly."""
-        chosen = self.ranked()[: _PROMPT_CHARS // _LEAST_CHARS]
-        left, texts = _PROMPT_CHARS, {}
-        for done, source in enumerate(sorted(chosen, key=lambda source: len(source.text))):
-            texts[source.url] = source.passages(left // (len(chosen) - done))
-            left -= len(texts[source.url])
+    def for_prompt(self, question: str) -> list[Json]:
+        """The sources within the prompt budget, less those that only repeat others."""
+        ranked, texts = self.ranked(), []
+        for source in ranked:
+            given = canonical(source.url) in self._given
+            limit = max(_GIVEN_CHARS // len(self._given), _PAGE_CHARS) if given else _PAGE_CHARS
+            texts.append(source.passages(limit) if source.page else source.text)
+        queries = [" ".join([question, *source.queries]) for source in ranked]
         return [
-            present(url=each.url, title=each.title[:300], date=each.date, text=texts[each.url])
-            for each in chosen
+            present(
+                url=each.url, title=each.title[:300], date=each.date, updated=each.last_updated, text=text
+            )
+            for each, text in zip(ranked, excerpts.choose(texts, queries, _PROMPT_CHARS), strict=True)
+            if text or not each.text
         ]

@@ -1,11 +1,12 @@
-"""Holds each claim of a draft to the sources that were really retrieved."""
+"""Holds each claim and each sentence of a draft to the sources that were really retrieved."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from perplexity_agent.claims import Source, Verdict, check_cited, check_claim, unstated_figures
-from perplexity_agent.core.results.research import FlaggedClaim, ReportClaim, Validation
+from perplexity_agent.claims import Case, Quote, Source, Verdict, check
+from perplexity_agent.core.results.research import FlaggedClaim, ReportClaim, ReportSentence, Validation
 from perplexity_agent.core.results.verification import Evidence
+from perplexity_agent.core.text import sentences
 from perplexity_agent.core.text.urls import canonical, find_urls
 from perplexity_agent.service.research.writing import Draft, DraftClaim
 
@@ -13,15 +14,15 @@ from perplexity_agent.service.research.writing import Draft, DraftClaim
 @dataclass
 class Checked:
     draft: DraftClaim
-    sources: list[Source]
+    case: Case
     urls: list[str]
     verdict: Verdict
-    flags: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, str]
     """Details by reason."""
 
     def overrule(self, verdict: Verdict) -> None:
         """Take a judge's verdict. What code has proved about quotes, figures and URLs stands."""
-        if self.sources and verdict is not self.verdict:
+        if self.case.sources and verdict is not self.verdict:
             self.verdict = verdict
             self.flags.pop("not_supported", None)
             if verdict.support == "unlikely":
@@ -37,54 +38,94 @@ class Checked:
             evidence=[Evidence(**vars(quote)) for quote in self.verdict.evidence[:2]],
         )
 
-
-def check(claim: DraftClaim, retrieved: Mapping[str, Source], question: str) -> Checked:
-    cited = {canonical(url): url for url in claim.supporting_urls if url.strip()}
-    sources = [retrieved[key] for key in cited if key in retrieved]
-    urls = [retrieved[key].url or url if key in retrieved else url for key, url in cited.items()]
-    flags = {}
-    if not cited:
-        flags["no_source"] = "the claim cites no source"
-    if unknown := [url for key, url in cited.items() if key not in retrieved]:
-        flags["unknown_url"] = f"never retrieved: {', '.join(unknown)}"
-    if not sources:
-        return Checked(claim, [], urls, check_claim(claim.claim, []), flags)
-    verdict, found = check_cited(claim.claim, claim.quote, sources, question=question)
-    return Checked(claim, sources, urls, verdict, flags | {flag.reason: flag.detail for flag in found})
+    def as_sentence(self) -> ReportSentence:
+        urls = [source.url for source in self.case.sources if source.url]
+        return ReportSentence(text=self.draft.claim, urls=urls, evidence=self.as_result().evidence[:1])
 
 
-def summarize(
-    draft: Draft, claims: Sequence[Checked], retrieved: Mapping[str, Source], question: str
-) -> Validation:
+@dataclass(frozen=True)
+class Edition:
+    """A checked draft."""
+
+    draft: Draft
+    claims: list[Checked]
+    sentences: list[ReportSentence]
+    summary: Validation
+    warnings: list[str]
+
+    @property
+    def rejected(self) -> list[str]:
+        flagged = (flag.claim for flag in self.summary.flagged)
+        return [text for text in dict.fromkeys(flagged) if find_urls(text) != [text]]
+
+
+async def check_claims(draft: Draft, retrieved: Mapping[str, Source], question: str) -> list[Checked]:
+    cited = [{canonical(url): url for url in each.supporting_urls if url.strip()} for each in draft.claims]
+    cases = [
+        Case(claim.claim, [retrieved[key] for key in urls if key in retrieved], question, claim.quote)
+        for claim, urls in zip(draft.claims, cited, strict=True)
+    ]
+    checked = []
+    for claim, urls, case, verdict in zip(draft.claims, cited, cases, await check(cases), strict=True):
+        flags = {} if urls else {"no_source": "the claim cites no source"}
+        if unknown := [url for key, url in urls.items() if key not in retrieved]:
+            flags["unknown_url"] = f"never retrieved: {', '.join(unknown)}"
+        if case.sources:
+            flags |= {flag.reason: flag.detail for flag in verdict.flags}
+        spelt = [retrieved[key].url or url if key in retrieved else url for key, url in urls.items()]
+        checked.append(Checked(claim, case, spelt, verdict, flags))
+    return checked
+
+
+async def check_prose(
+    draft: Draft, claims: list[Checked], retrieved: Mapping[str, Source], question: str
+) -> Edition:
+    """Ties each sentence to a claim that has passed or to the sources, and flags those that have neither."""
+    prose = [draft.answer, *draft.key_findings]
+    said = dict.fromkeys(text[start:end] for text in prose for start, end in sentences.split(text))
+    # A sentence that is one of the claims has had its check, and any flag, as that claim.
+    cited = {each.draft.claim: each.as_sentence() for each in claims}
+    passed = [cited[each.draft.claim] for each in claims if not each.flags]
+    backing = [*(Source(claim.text, url) for claim in passed for url in claim.urls), *retrieved.values()]
+    cases = [Case(sentence, backing, question, prose=True) for sentence in said if sentence not in cited]
     flagged = [
         FlaggedClaim(claim=claim.draft.claim, reason=reason, detail=detail)
         for claim in claims
         for reason, detail in claim.flags.items()
     ]
+    figures: list[str] = []
+    for case, verdict in zip(cases, await check(cases), strict=True):
+        if not verdict.flags:
+            evidence = [each for quote in verdict.evidence[:1] for each in _from_the_source(quote, passed)]
+            cited[case.claim] = ReportSentence(text=case.claim, urls=verdict.urls, evidence=evidence)
+        flagged += [FlaggedClaim(claim=case.claim, **vars(flag)) for flag in verdict.flags]
+        figures += verdict.unstated if verdict.flags else ()
     known = {*retrieved, *map(canonical, find_urls(question))}
-    prose = [
-        draft.answer,
-        *draft.key_findings,
-        *draft.open_questions,
-        *(claim.claim for claim in draft.claims),
-    ]
-    for url in dict.fromkeys(url for text in prose for url in find_urls(text) if canonical(url) not in known):
+    linking = [*prose, *draft.open_questions, *(claim.claim for claim in draft.claims)]
+    for url in dict.fromkeys(
+        url for text in linking for url in find_urls(text) if canonical(url) not in known
+    ):
         flagged.append(
             FlaggedClaim(claim=url, reason="unknown_url", detail=f"the report links {url}, never retrieved")
         )
+    unstated = f"The answer or its key findings give figures that no source states: {', '.join(figures)}."
+    backed = [cited[sentence] for sentence in said if sentence in cited and cited[sentence].urls]
+    return Edition(draft, claims, backed, summarize(claims, flagged), [unstated] if figures else [])
+
+
+def _from_the_source(quote: Quote, claims: list[ReportSentence]) -> list[Evidence]:
+    """A sentence that a claim backs gets that claim's quote, since a claim is in the model's words."""
+    via = (claim.evidence for claim in claims if quote.quote in claim.text and quote.url in claim.urls)
+    return next(via, [Evidence(**vars(quote))])
+
+
+def summarize(claims: Sequence[Checked], flagged: list[FlaggedClaim]) -> Validation:
     return Validation(
         total_claims=len(claims),
-        all_claims_supported=all(claim.sources and claim.flags.keys() <= {"unknown_url"} for claim in claims),
+        all_claims_supported=all(
+            each.case.sources and each.flags.keys() <= {"unknown_url"} for each in claims
+        ),
         all_urls_known=all(flag.reason != "unknown_url" for flag in flagged),
         passed=bool(claims) and not flagged,
         flagged=flagged,
     )
-
-
-def prose_warnings(draft: Draft, retrieved: Mapping[str, Source], question: str) -> list[str]:
-    """The prose may not say what the claims may not."""
-    prose = "\n\n".join([draft.answer, *draft.key_findings])
-    figures = unstated_figures(prose, list(retrieved.values()), context=question)
-    if not figures:
-        return []
-    return [f"The answer or its key findings give figures that no source states: {', '.join(figures)}."]

@@ -5,7 +5,7 @@ from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.jsontext import digest
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.parts import parts
-from perplexity_agent.render.report import as_page
+from perplexity_agent.render.report import as_page, sources_of
 from perplexity_agent.store.spaces import Body, Source
 from perplexity_agent.tui.spaces import prompts
 from perplexity_agent.tui.spaces.calls import flags_in
@@ -17,7 +17,8 @@ _LANGUAGE_CHARS = 40
 
 async def research(turn: Turn, question: str) -> None:
     report = await turn.calls.patiently(turn.workspace.client.research, question)
-    sources = [Source(each.title, each.url) for each in report.sources]
+    listed = sources_of(report)
+    sources = [Source(each.title, each.url) for each in listed.cited + listed.others]
     body = Body(as_page(report), sources, flags_in(report.flags), report.warnings)
     await turn.put_tab("report", f"report:{question}", question, body)
     checks = report.validation_report
