@@ -47,6 +47,7 @@ def page(source, url=URL):
         ),
         ("<table><tr><td><p>Layout<p>only</table>", "Layout\n\nonly"),
         ("<div>" * 400 + "deep", "deep"),
+        ("<sup>" * 400 + "®", "®"),
     ],
     ids=lambda value: value[:20],
 )

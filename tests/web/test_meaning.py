@@ -60,7 +60,7 @@ def text_of(markup):
             "Rated 4 of 5 👍",
         ),
         ("<p>Power <i class=fa></i><span class=sr-only>No</span>", "Power No"),
-        ("<p><span aria-hidden=true>$12</span><span class=x>$12</span>", "$12"),
+        ("<div><span aria-hidden=true>$12</span><span class=x>$12</span></div>", "$12"),
         ("<ul><li><input type=checkbox disabled>Paid</ul>", "- [ ] Paid"),
         ("<p>Use a <a class=tooltip>berth</a> here.", "Use a berth here."),
         ("<p># a comment<br>``` no fence", "\\# a comment\n\\``` no fence"),

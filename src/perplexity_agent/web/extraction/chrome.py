@@ -60,7 +60,7 @@ def sections(page: Box) -> set[Box]:
         children = [child for child in parent.children if child.chars]
         if len(children) < 2 or parent.plain < _SENTENCE_CHARS:
             continue
-        has_prose = any(child.tag == "p" and child.plain > _SENTENCE_CHARS for child in children)
+        has_prose = _has_prose(parent)
         has_title = any(child.tag in HEADINGS for child in children)
         levels = Counter(heading.tag for child in children if (heading := child.heading))
         for box in children:
@@ -69,12 +69,14 @@ def sections(page: Box) -> set[Box]:
             if heading := box.heading:
                 is_text = box.plain > heading.plain and (has_prose or has_title or levels[heading.tag] > 1)
             else:
-                is_text = has_prose and any(
-                    part.tag == "p" and part.plain > _SENTENCE_CHARS for part in box.children
-                )
+                is_text = has_prose and _has_prose(box)
             if is_text and not box.node.css_first("form, input:not([type=radio]), iframe, time"):
                 found.add(box)
     return found
+
+
+def _has_prose(box: Box) -> bool:
+    return any(child.tag == "p" and child.plain > _SENTENCE_CHARS for child in box.children)
 
 
 def remove_extras(page: Box, spared: set[Box]) -> None:
@@ -91,8 +93,7 @@ def _is_extra(box: Box) -> bool:
         return False
     if box.is_named(_FOR_SCREEN_READERS):
         return not labels_an_icon(box.node)
-    is_among_words = box.parent.chars > sum(child.chars for child in box.parent.children[:50])
-    if box.tag not in BLOCKS and (is_among_words or box.parent.tag in ("p", "td", "th", "dd", *HEADINGS)):
+    if box.tag not in BLOCKS and (box.parent.tag in ("p", "td", "th", "dd", *HEADINGS) or box.is_among_words):
         return False
     if box.tag in ("button", "label"):
         is_title = box.role == "tab" or box.is_named(_TITLES_A_PANEL) or box.parent.is_named(_TITLES_A_PANEL)

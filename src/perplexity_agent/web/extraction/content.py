@@ -40,7 +40,7 @@ def main_content(tree: LexborHTMLParser, url: str, source: str) -> LexborNode:
     sections = set() if is_thread else chrome.sections(page)
     sections -= {box for box in sections if threads.holds_comments(box)}
     voted = _without_names(tree, sections)
-    page.choose(_vote(voted, with_comments=is_thread, fast=page.plain > _THOROUGH_VOTE_CHARS))
+    page.choose(_vote(voted, with_comments=is_thread, fast=is_thread or page.plain > _THOROUGH_VOTE_CHARS))
     is_thread = is_thread or _keep_or_drop_comments(page, spine | sections)
     chrome.remove_extras(page, sections)
 
@@ -106,9 +106,8 @@ def _keep_or_drop_comments(page: Box, spine: set[Box]) -> bool:
     """Remove the readers' comments unless the page has little else. Return whether they were kept."""
     comments = threads.comment_sections(page, spine)
     article = page.chosen - sum(box.chosen for box in comments)
-    if article < _SHORT_ARTICLE_CHARS and sum(box.plain for box in comments) > max(
-        10 * article, _BRIEF_CHARS
-    ):
+    discussion = sum(box.plain for box in comments)
+    if article < _SHORT_ARTICLE_CHARS and discussion > max(10 * article, _BRIEF_CHARS):
         return True
     for box in comments:
         box.remove()
@@ -134,12 +133,8 @@ def _best(page: Box, *, unchosen_weight: float, link_weight: float) -> Box:
         linked = min(rest, box.linked)
         structured = min(rest - linked, box.structured)
         prose = rest - linked - structured
-        return (
-            box.chosen
-            + max(unchosen_weight, 0.2) * structured
-            + unchosen_weight * prose
-            + link_weight * linked
-        )
+        unchosen = max(unchosen_weight, 0.2) * structured + unchosen_weight * prose
+        return box.chosen + unchosen + link_weight * linked
 
     containers = (box for box in page.walk(sparing=("p", "pre")) if box.tag not in _NOT_CONTAINERS)
     return max([page, *containers], key=score)

@@ -49,7 +49,7 @@ def read(source: str, url: str, *, whole: bool = False) -> Document | Redirect:
     for frame in tree.css("iframe[srcdoc]:not([width='0'], [height='0'])"):
         notation.empty(frame).insert_child(_parse(frame.attrs.sget("srcdoc")).root or "")
     notation.write_formulas(tree)
-    _remove(tree, "script")
+    notation.remove(tree, "script")
     document.unseen = _all_text(tree)
     hidden_chars = _strip(tree, with_notes=whole)
     document.title = title or _first_text(tree, "h1")
@@ -63,7 +63,7 @@ def read(source: str, url: str, *, whole: bool = False) -> Document | Redirect:
     size = 0
     if tree.body:
         if whole:
-            _remove(tree, "nav, [role=navigation]")
+            notation.remove(tree, "nav, [role=navigation]")
         content = tree.body if whole else main_content(tree, url, source)
         # A list of links is content too, unless the place for the content is empty.
         size = plain_chars(content) if has_empty_mount or frames else len(content.text(strip=True))
@@ -127,14 +127,14 @@ def _parse(source: str) -> LexborHTMLParser:
 
 def _strip(tree: LexborHTMLParser, *, with_notes: bool) -> int:
     """Remove all that is not text for a reader, and return how many characters of it were hidden."""
-    _remove(tree, _NEVER_TEXT)
+    notation.remove(tree, _NEVER_TEXT)
     computed = styles.computed(tree)
-    _remove(tree, "style")
+    notation.remove(tree, "style")
     hidden_chars = remove_hidden(tree, computed)
     notation.mark_forms(tree, computed)
     notation.write_icons(tree)
     notation.write_notes(tree, with_texts=with_notes)
-    _remove(tree, "canvas, video, audio, body title")
+    notation.remove(tree, "canvas, video, audio, body title")
     # The empty elements stay, as evidence of an icon or a frame.
     for node in tree.css("svg, iframe:not([srcdoc]), object"):
         notation.empty(node)
@@ -142,14 +142,9 @@ def _strip(tree: LexborHTMLParser, *, with_notes: bool) -> int:
     fallback = sum(len(node.text(strip=True)) for node in tree.css("body noscript:not(noscript noscript)"))
     shown = len(tree.body.text(strip=True)) - fallback if tree.body and fallback else 0
     if shown > _LITTLE or fallback < max(2 * shown, _NEXT_TO_NOTHING):
-        _remove(tree, "noscript")
+        notation.remove(tree, "noscript")
     tree.unwrap_tags(["noscript"])
     return hidden_chars
-
-
-def _remove(tree: LexborHTMLParser, selector: str) -> None:
-    for node in tree.css(selector):
-        node.decompose(recursive=False)
 
 
 def _all_text(tree: LexborHTMLParser) -> str:

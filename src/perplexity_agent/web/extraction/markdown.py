@@ -23,7 +23,8 @@ FORM, NOTE = "data-read-as", "data-read-as-note"
 
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 _STRUCK = ("del", "s", "strike")
-_MAX_DEPTH = 150
+_MAX_DEPTH = 120
+_SPANS = ("colspan", "rowspan")
 _MAX_SPAN = 20
 _MAX_LINK_CHARS = 2000
 _AT_THE_MARGIN = re.compile(r"```|#{1,6} ")
@@ -125,11 +126,11 @@ class _Flow:
 
     def finish(self) -> list[str]:
         """End the paragraph, and return all blocks so far."""
-        if self._line:
-            lines = (" ".join(line.split()) for line in "".join(self._line).split("\n"))
+        if written := "".join(self._line).strip():
+            lines = (" ".join(line.split()) for line in written.split("\n"))
             text = _FALSE_MARKUP.sub(r"\\", "\n".join(lines))
             self._blocks += [part for raw in text.split("\n\n") if (part := raw.strip())]
-            self._line.clear()
+        self._line.clear()
         return self._blocks
 
     def add(self, node: LexborNode) -> None:
@@ -260,9 +261,8 @@ class _Flow:
 
     def _one_line(self, node: LexborNode) -> str:
         inner = self._inside(node)
-        if not inner._blocks:
-            return " ".join("".join(inner._line).split())
-        return " ".join(" ".join(re.sub("^#+ ", "", block) for block in inner.finish()).split())
+        parts = [re.sub("^#+ ", "", block) for block in inner._blocks] + ["".join(inner._line)]
+        return " ".join(" ".join(parts).split())
 
     def _list(self, node: LexborNode) -> list[str]:
         number = _number(node.attrs.get("start"), 1)
@@ -292,9 +292,9 @@ class _Flow:
                 if cell is not None:
                     with self._entering(row), self._entering(cell):
                         text = self._one_line(cell)
-                    spans = cell.attributes
-                    for part in [text] + [""] * (_span(spans.get("colspan")) - 1):
-                        spanned[len(cells)] = (index + _span(spans.get("rowspan")) - 1, part)
+                    wide, high = (min(_number(cell.attrs.get(name), 1), _MAX_SPAN) for name in _SPANS)
+                    for part in [text] + [""] * (wide - 1):
+                        spanned[len(cells)] = (index + high - 1, part)
                         cells.append(part)
             if any(cells):
                 rows.append(cells)
@@ -337,10 +337,6 @@ def _holds_data(table: LexborNode) -> bool:
         return True
     cells = table.css("td")
     return len(cells) > len(table.css("tr")) > 1 and all(len(cell.text(strip=True)) < 600 for cell in cells)
-
-
-def _span(value: str | None) -> int:
-    return min(max(_number(value, 1), 1), _MAX_SPAN)
 
 
 def _number(value: str | None, default: int) -> int:

@@ -37,8 +37,7 @@ _RAISED = f"sup, [{FORM}=sup]"
 def write_formulas(tree: LexborHTMLParser) -> None:
     """Replace each formula by its TeX, between dollar signs."""
     if tree.css_first("script[type^='math/tex']"):
-        for node in tree.css(_DRAWN_BY_MATHJAX):
-            node.decompose(recursive=False)
+        remove(tree, _DRAWN_BY_MATHJAX)
     for node in tree.css(_FORMULAS):
         math = node.css_first("math") or node
         source = math.css_first("annotation[encoding*=tex i], annotation:not([encoding])")
@@ -49,6 +48,11 @@ def write_formulas(tree: LexborHTMLParser) -> None:
             node.replace_with(f"${formula}$")
         elif formula:
             empty(node).insert_child(f"${formula}$")
+
+
+def remove(tree: LexborHTMLParser, selector: str) -> None:
+    for node in tree.css(selector):
+        node.decompose(recursive=False)
 
 
 def empty(node: LexborNode) -> LexborNode:
@@ -102,6 +106,7 @@ def write_icons(tree: LexborHTMLParser) -> None:
         for copy in (node.prev, node.next):
             if copy and copy.tag == "span" and "aria-hidden" not in copy.attrs and copy.text() == node.text():
                 copy.decompose(recursive=False)
+                node.attrs["aria-hidden"] = "false"
 
 
 def _is_said_beside(node: LexborNode, label: str) -> bool:
@@ -123,10 +128,8 @@ def _is_small(node: LexborNode) -> bool:
 
 
 def _is_in_a_control(node: LexborNode) -> bool:
-    ancestor = node.parent
-    while ancestor and ancestor.tag not in BLOCKS and ancestor.tag not in ("a", "button", "label", "svg"):
-        ancestor = ancestor.parent
-    return ancestor is None or ancestor.tag not in BLOCKS or ancestor.tag in (*HEADINGS, "pre", "summary")
+    holder = _block_of(node.parent or node, "a", "button", "label", "svg")
+    return holder.tag not in BLOCKS or holder.tag in (*HEADINGS, "pre", "summary")
 
 
 def _fills_a_cell(node: LexborNode) -> bool:
@@ -173,7 +176,7 @@ def write_notes(tree: LexborHTMLParser, *, with_texts: bool) -> None:
                     back_link.decompose(recursive=False)
 
 
-def _block_of(node: LexborNode) -> LexborNode:
-    while node.parent and node.tag not in BLOCKS:
+def _block_of(node: LexborNode, *stops: str) -> LexborNode:
+    while node.parent and node.tag not in BLOCKS and node.tag not in stops:
         node = node.parent
     return node

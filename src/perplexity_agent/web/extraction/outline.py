@@ -26,9 +26,13 @@ class Box:
     node: LexborNode
     tag: str
     parent: "Box | None"
+    role: str = ""
+    names: str = ""
     children: list["Box"] = field(default_factory=list)
     paragraph: str = ""
     """The text of a block, without that of the blocks inside it."""
+    is_among_words: bool = False
+    """Whether the parent has text of its own, so that an inline element is part of a sentence."""
     chars: int = 0
     linked: int = 0
     chosen: int = 0
@@ -40,16 +44,9 @@ class Box:
     def plain(self) -> int:
         return self.chars - self.linked
 
-    @property
-    def role(self) -> str:
-        return self.node.attrs.sget("role")
-
-    def is_named(self, names: re.Pattern[str]) -> bool:
+    def is_named(self, words: re.Pattern[str]) -> bool:
         """Whether a class or the id holds one of the words of a `vocabulary`."""
-        attributes = self.node.attrs
-        # The id of a section or heading only repeats its title.
-        own_id = attributes.sget("id")[:100] if self.tag in ("div", "ul", "ol") else ""
-        return _holds(f"{attributes.sget('class')[:500]} {own_id}", names)
+        return _holds(self.names, words)
 
     @property
     def heading(self) -> "Box | None":
@@ -111,15 +108,21 @@ def outline(body: LexborNode) -> Box:
     while stack:
         node, parent, block, in_link = stack.pop()
         if node.is_element_node:
-            box = Box(node, node.tag or "", parent)
+            tag, stated = node.tag or "", node.attributes
+            # The id of a section or heading only repeats its title.
+            own_id = stated.get("id") if tag in ("div", "ul", "ol") else ""
+            names = f"{(stated.get('class') or '')[:500]} {(own_id or '')[:100]}"
+            box = Box(node, tag, parent, stated.get("role") or "", names)
             parent.children.append(box)
             boxes.append(box)
             if box.tag == "br":
                 paragraphs.setdefault(block, []).append(" ")
             block = box if box.tag in BLOCKS else block
-            if box.tag == "a" and (href := node.attrs.get("href")) is not None:
+            if tag == "a" and (href := stated.get("href")) is not None:
                 # A heading that links to itself is not a menu item.
-                in_link = not (href.startswith("#") and _is_title(box, block))
+                in_link = not (
+                    href.startswith("#") and (block.tag in HEADINGS or node.css_first("h1,h2,h3,h4"))
+                )
             stack += [(child, box, block, in_link) for child in _last_first(node)]
         elif text := node.text_content:
             size = _size(text)
@@ -129,6 +132,8 @@ def outline(body: LexborNode) -> Box:
             paragraphs.setdefault(block, []).append(text)
     for block, pieces in paragraphs.items():
         block.paragraph = " ".join("".join(pieces).split())
+    for box in boxes:
+        box.is_among_words = bool(box.parent and box.parent.chars)
     for box in reversed(boxes):
         assert box.parent
         if box.tag in ("pre", "td", "th"):
@@ -144,10 +149,6 @@ def plain_chars(node: LexborNode | None) -> int:
     if node is None:
         return 0
     return len(node.text(strip=True)) - sum(len(link.text(strip=True)) for link in node.css("a"))
-
-
-def _is_title(link: Box, block: Box) -> bool:
-    return block.tag in HEADINGS or link.node.css_first(", ".join(HEADINGS)) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -84,14 +84,9 @@ def tidy(thread: Box, posts: list[Box]) -> None:
 
 def _label(box: Box) -> str:
     """The text of a box that stands alone, and is not some words of a sentence."""
-    assert box.parent
     if box.paragraph:
         return "" if box.linked else box.paragraph
-    siblings = box.parent.children
-    is_alone = len(siblings) < 20 and box.parent.chars == sum(sibling.chars for sibling in siblings)
-    if not is_alone or box.children or box.tag not in ("span", "a"):
-        return ""
-    text = box.node.text(strip=True)
+    text = "" if box.is_among_words or box.children else box.node.text(strip=True)
     return text if _POST_LABEL.fullmatch(text) else ""
 
 
