@@ -113,6 +113,13 @@ def test_a_link_that_wraps_is_one_link_against_the_declared_base():
     assert {link.url for link in result.links} == {"https://a.example/wall"}
 
 
+def test_neighbouring_note_markers_stay_apart_and_with_their_sentence():
+    boxes = ("47 700 51 712", "51 700 56 712", "18 683 30 696")
+    links = "".join(f"<</Subtype/Link/Rect[{box}]/Dest[4 0 R/Fit]>>" for box in boxes)
+    result = page(make_pdf(at(20, 700, "Built.^12|") + at(20, 686, "3", 7.2), annotations=links), whole=True)
+    assert (result.text, result.links) == ("Built.^1,2,3", ())
+
+
 def test_a_whole_pdf_is_joined_across_pages():
     def row(y, *cells):
         return "".join(at(20 + 150 * index, y, cell) for index, cell in enumerate(cells) if cell)

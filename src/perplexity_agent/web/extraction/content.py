@@ -26,6 +26,8 @@ _BRIEF_CHARS = 500
 _SHORT_ARTICLE_CHARS = 1500
 _LONG_ARTICLE_CHARS = 3000
 _WORD = re.compile(r"\w+")
+# trafilatura takes time for every element, and these do not change which paragraphs it picks.
+_NO_VOTE = re.compile(r"</?(?:b|i|em|strong|img|picture|meta|link|input|source|svg)(?: [^<>]*+)?>")
 _NOT_CONTAINERS = (*HEADINGS, "p", "pre", "blockquote", "ul", "ol", "li", "table", "tbody", "tr")
 
 
@@ -83,7 +85,7 @@ def _vote(html: str, *, with_comments: bool, fast: bool) -> Callable[[str], bool
     if len(html) > _MAX_VOTE_CHARS or html.count("<") > _MAX_VOTE_TAGS:
         return lambda _: False
     try:
-        text = trafilatura.extract(html, include_comments=with_comments, fast=fast) or ""
+        text = trafilatura.extract(_NO_VOTE.sub("", html), include_comments=with_comments, fast=fast) or ""
     except RecursionError:
         text = ""
     lines = {tuple(_WORD.findall(line)) for line in re.split(r"[\n|]", text)}
@@ -189,7 +191,7 @@ def _trim_edges(article: Box, spine: set[Box]) -> None:
 def _drop_repeats(root: Box) -> None:
     """Drop copies of a paragraph made for other screen sizes. Pages with code or tables keep theirs."""
     recent: deque[str] = deque(maxlen=3)
-    for box in () if root.structured else root.walk(sparing=("ol",)):
+    for box in () if root.structured else root.walk(sparing=("li",)):
         if box.tag != "li" and 30 < box.chars <= len(box.paragraph):
             if box.paragraph in recent and box.parent is not root:
                 box.remove()

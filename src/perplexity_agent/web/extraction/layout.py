@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import median
 
@@ -27,6 +27,7 @@ class Run:
     y: float
     size: float
     url: str = ""
+    """A link within the file is `#` and a number, which only keeps neighbouring note markers apart."""
 
 
 @dataclass(slots=True)
@@ -114,7 +115,15 @@ def _rows(lines: list[Line]) -> list[Row]:
     rows: list[Row] = []
     for line in lines:
         cell = rows[-1][-1] if rows else None
-        if cell and _continues(cell, line, leading):
+        if (
+            cell
+            and line.runs[0].url.startswith("#")
+            and line.text.isdecimal()
+            and line.size < 0.87 * cell[-1].size
+        ):
+            # A note marker that wrapped onto a line of its own.
+            cell[-1].runs += [replace(run, y=cell[-1].y + line.size) for run in line.runs]
+        elif cell and _continues(cell, line, leading):
             cell.append(line)
         elif cell and _is_beside(cell, line):
             rows[-1].append([line])
@@ -210,14 +219,14 @@ def _line_text(line: Line) -> str:
         return 1 if shift > 0.15 else -1 if shift < -0.08 else 0
 
     groups = [
-        (key, "".join(run.text for run in runs))
-        for key, runs in groupby(line.runs, lambda run: (level(run), run.url))
+        (key, ("," if key[0] and key[1] == "#" else "").join(run.text for run in runs))
+        for key, runs in groupby(line.runs, lambda run: (level(run), "#" if run.url[:1] == "#" else run.url))
     ]
     parts = []
     for ((height, url), written), (_, following) in pairwise([*groups, ((0, ""), "")]):
         text = written.rstrip()
         space = written[len(text) :]
-        text = f"[{text}]({url})" if url else text
+        text = f"[{text}]({url})" if url not in ("", "#") else text
         if height:
             text = markdown.shifted(text, raised=height > 0, following=space or following)
         parts.append(text + space)

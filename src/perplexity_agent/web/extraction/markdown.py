@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
@@ -139,18 +138,18 @@ class _Flow:
         elif self._depth > _MAX_DEPTH:
             self._write(node.text(separator=" "))
         elif node.is_element_node:
-            with self._entering(node) as form:
-                self._add_element(node, node.tag or "", form)
+            was_struck = self._shared.is_struck
+            self._add_element(node, node.tag or "", self._enter(node))
+            self._shared.is_struck = was_struck
 
-    @contextmanager
-    def _entering(self, node: LexborNode) -> Iterator[str]:
-        """Take note of an element's id and of a line through it, and give the form of its text."""
-        attributes, was_struck = node.attributes, self._shared.is_struck
-        self._shared.meet([attributes.get("id"), attributes.get("name") if node.tag == "a" else None])
-        form = attributes.get(FORM) or node.tag or ""
-        self._shared.is_struck = was_struck or form in _STRUCK
-        yield form
-        self._shared.is_struck = was_struck
+    def _enter(self, node: LexborNode) -> str:
+        """Take note of an element's id and of a line through it, and return the form of its text."""
+        form = node.tag or ""
+        if attributes := node.attributes:
+            self._shared.meet([attributes.get("id"), attributes.get("name") if form == "a" else None])
+            form = attributes.get(FORM) or form
+        self._shared.is_struck |= form in _STRUCK
+        return form
 
     def _write(self, text: str) -> None:
         if (self._shared.is_struck or self._shared.is_mark_due) and (core := text.strip()):
@@ -282,6 +281,7 @@ class _Flow:
     def _table(self, node: LexborNode) -> list[str]:
         caption = node.css_first("caption")
         blocks = self._inside(caption).finish() if caption else []
+        was_struck = self._shared.is_struck
         rows: list[list[str]] = []
         spanned: dict[int, tuple[int, str]] = {}  # By column: the last row that a cell covers, and its text.
         for index, row in enumerate(node.css("tr")):
@@ -290,9 +290,11 @@ class _Flow:
                 while spanned.get(len(cells), (-1, ""))[0] >= index:
                     cells.append(spanned[len(cells)][1])
                 if cell is not None:
-                    with self._entering(row), self._entering(cell):
-                        text = self._one_line(cell)
-                    wide, high = (min(_number(cell.attrs.get(name), 1), _MAX_SPAN) for name in _SPANS)
+                    self._enter(row)
+                    self._enter(cell)
+                    text, self._shared.is_struck = self._one_line(cell), was_struck
+                    spans = cell.attributes
+                    wide, high = (min(_number(spans.get(name), 1), _MAX_SPAN) for name in _SPANS)
                     for part in [text] + [""] * (wide - 1):
                         spanned[len(cells)] = (index + high - 1, part)
                         cells.append(part)

@@ -52,7 +52,8 @@ def read(body: bytes, url: str, *, whole: bool = False, seconds: float = MAX_PAR
         which = "The PDF has" if blank == len(pages) else f"{blank} of the PDF's {len(pages)} pages have"
         warnings.append(f"{which} no text: probably scanned images, which are not read.")
     text = layout.write(pages, whole=whole, hyphenates=not _NEVER_HYPHENATE.search(producer))
-    links = [Link(run.text, run.url) for lines in pages for line in lines for run in line.runs if run.url]
+    runs = (run for lines in pages for line in lines for run in line.runs)
+    links = [Link(run.text, run.url) for run in runs if run.url and not run.url.startswith("#")]
     return Document(text, title, warnings=warnings, author=author, links=links, unreadable=unreadable)
 
 
@@ -103,8 +104,8 @@ def _annotations(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage, url: str) 
         if kind == raw.FPDF_ANNOT_LINK:
             action, address = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(handle)), bytearray(4096)
             size = raw.FPDFAction_GetURIPath(pdf, action, (ctypes.c_char * 4096).from_buffer(address), 4096)
-            if 1 < size <= 4096:
-                found.url = markdown.absolute(address[: size - 1].decode(errors="replace"), url)
+            target = address[: size - 1].decode(errors="replace") if 1 < size <= 4096 else ""
+            found.url = markdown.absolute(target, url) if target else f"#{index}"
         elif kind == raw.FPDF_ANNOT_FREETEXT:
             found.value = _string(raw.FPDFAnnot_GetStringValue, handle, b"Contents")
         elif kind == raw.FPDF_ANNOT_WIDGET and form:
