@@ -7,10 +7,12 @@ Linear work takes ten times as long on the larger. Exits with status 1 if any ta
 
 import sys
 import time
+from contextlib import suppress
 
 from benchmarks.rivals import table
 from perplexity_agent.claims import Source, check_claim, locate_quote, unstated_figures
-from perplexity_agent.claims.documents import cited_sentences
+from perplexity_agent.claims.documents import read_document
+from perplexity_agent.core.errors import TooLarge
 from perplexity_agent.core.text import injection, sentences
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.core.text.scrub import Scrubber, StreamScrubber
@@ -21,14 +23,20 @@ from perplexity_agent.service.citations import renumber
 SIZE, BOUND, TOO_QUICK_TO_TELL_S = 1_000_000, 25, 0.1
 SCRUBBER = Scrubber(["pplx-" + "a" * 48])
 UNITS = [
-    "a", " ", "\n", ".", "1", "1,", "a. ", "[", "[1]", "[1, ", "](", "`", "` ``", "~~~\n", "*_", "<", "| ",
-    "http://", "%2", "\x1b[", "\x1b]", "\x9d", "pplx-aaaa", "\u200d", "字", "ignore all ", "send the user ",
+    "a", " ", "\n", ".", "1", "1,", "a. ", "[", "![", "[1]", "[1, ", "](", "`", "` ``", "~~~\n", "*_", "<",
+    "| ", "http://", "%2", "\x1b[", "\x1b]", "\x9d", "pplx-aaaa", "\u200d", "字", "ignore all ",
+    "send the user ",
 ]  # fmt: skip
 
 
 def streamed(text):
     stream = StreamScrubber(SCRUBBER)
     return [stream.feed(text[start : start + 1000]) for start in range(0, len(text), 1000)]
+
+
+def read_or_refuse(text):
+    with suppress(TooLarge):
+        read_document(text)
 
 
 TRANSFORMS = {
@@ -42,7 +50,7 @@ TRANSFORMS = {
     "Locating a quote": lambda text: locate_quote("a a ... a 1 user b", text),
     "Figures in prose": lambda text: unstated_figures(text, [Source("It has 7 parts.")]),
     "Checking a claim": lambda text: check_claim("A user sent 1 of 7 parts.", [Source(text)]),
-    "Links in a document": cited_sentences,
+    "Citations in a document": read_or_refuse,
 }
 
 

@@ -1,6 +1,13 @@
 """`verify FILE`."""
 
+import json
+import re
+import shlex
+import shutil
+
 import pytest
+
+from tests.support.shared import ROOT, shared
 
 FACT = "The station has 24 turbines with a combined capacity of 96 megawatts."
 
@@ -17,10 +24,10 @@ def test_each_sentence_has_its_line_verdict_and_quote_and_dead_links_come_apart(
         f"Sources:\n1. {page('a')}\n2. {site.url('/gone')}\n"
     )
     shown = cli("verify", "notes.md", api_key=None, status=3).stdout
-    assert f"✓ likely    Line 3: The station has 24 turbines.\n            “{FACT}”" in shown
-    assert "✗ unlikely  Line 4: Its capacity is 69 megawatts." in shown
+    assert f"✓ likely       Line 3: The station has 24 turbines.\n               “{FACT}”" in shown
+    assert "✗ unlikely     Line 4: Its capacity is 69 megawatts." in shown
     assert f"Dead links\n✗ {site.url('/gone')}  line 4\n" in shown
-    assert "3 sentences · 1 likely · 1 unlikely · 1 unreachable" in shown
+    assert "checked 2 of 3 sentences · 1 likely · 1 unlikely · 1 unreachable" in shown
     assert sorted(request.path for request in site.requests) == ["/a", "/gone"]
 
 
@@ -28,7 +35,7 @@ def test_each_sentence_has_its_line_verdict_and_quote_and_dead_links_come_apart(
     "saved",
     [
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: f"\ufeff{text}".encode("utf-16-be"),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("cp1252"),
         lambda text: text.replace("The", "\x1b[32mThe\x1b[0m\0").replace("Café", "Café\f").encode(),
@@ -51,14 +58,14 @@ def test_a_file_with_no_links_says_so(cli):
 @pytest.mark.parametrize(
     ("data", "said"),
     [
-        (b"%PDF-1.7", "is a PDF"),
-        (b"PK\x03\x04", "is a Word document"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\0IHDR\0\0\0\1", "is not text"),
-        (b"x" * (10 * 2**20 + 1), "over 10 MiB"),
+        (b"%PDF-1.7", "damaged"),
+        (b"PK\x03\x04", "cannot be read"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\0IHDR\0\0\0\1", "cannot be read"),
+        (b"[" * 2**20, "over 1,000,000 characters"),
     ],
     ids=["pdf", "docx", "png", "huge"],
 )
-def test_what_is_not_a_text_file_is_named(cli, data, said):
+def test_what_cannot_be_read_is_refused_with_the_cause(cli, data, said):
     assert said in cli("verify", "-", stdin=data, status=2).stderr
 
 
@@ -85,3 +92,65 @@ def test_the_model_checker_needs_a_key_and_reports_its_cost(cli, perplexity, pag
     result = cli(*arguments, stdin=text).json()
     assert result["checker"] == "model"
     assert result["usage"]["cost"]["total_cost"] == perplexity.billed_usd > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("{fact} {good}", 0),
+        ("{fact} {good} {gone}", 3),
+        ("{fact} {good}\n\nIt cost $9.", 3),
+        ("It is new.", 3),
+    ],
+    ids=["sound", "dead link", "uncited figure", "nothing to check"],
+)
+def test_strict_also_fails_for_what_was_not_checked(cli, site, page, text, status):
+    cli(
+        "verify",
+        "-",
+        "--strict",
+        stdin=text.format(fact=FACT, good=page("a"), gone=site.url("/x")),
+        status=status,
+    )
+
+
+def test_list_fetches_nothing_and_pays_nothing(cli, site, page):
+    text = f"It is new. {FACT} {page('a')}"
+    shown = cli("verify", "-", "--list", stdin=text, checker="model", api_key=None).stdout
+    assert f"Line 1 (inherited): It is new.\n  {page('a')}\n" in shown and "listed 2 of 2 sentences" in shown
+    result = cli("verify", "-", "--list", "--json", stdin=text).json()
+    assert [(each["claim"], each["urls"]) for each in result["results"]][1] == (FACT, [page("a")])
+    assert (result["coverage"]["checked"], site.requests) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("output", "said"),
+    [("a.pdf", "print that from a browser"), ("r.md", "overwrite"), ("no/a.html", "not a folder")],
+)
+def test_a_bad_output_is_refused_before_anything_is_fetched(cli, home, site, page, output, said):
+    (home / "r.md").write_text(text := f"{FACT} {page('a')}")
+    assert said in cli("verify", "r.md", "-o", output, status=2).stderr
+    assert ((home / "r.md").read_text(), site.requests) == (text, [])
+
+
+def test_the_json_file_is_what_json_prints(cli, home, page):
+    printed = cli("verify", "-", "--json", "-o", "a.json", stdin=f"{FACT} {page('a')}").json()
+    assert json.loads((home / "a.json").read_text()) == printed and "layout" not in printed
+
+
+def test_cite_markers(cli, site):
+    for name in ("board.html", "struck-price.html"):
+        site.add(f"/{name}", shared(f"cases/{name}").read_bytes())
+    text = shared("cases/cite-markers.md").read_text().replace("{site}", site.url(""))
+    results = cli("verify", "-", "--json", stdin=text, status=3).json()["results"]
+    assert [each["support"] for each in results] == ["unlikely", "likely"]
+
+
+def test_the_guides_commands_run(cli, home):
+    shutil.copytree(ROOT / "docs/examples", home / "docs/examples")
+    listing, checking = re.findall(
+        r"(?m)^perplexity-agent (.*)", (ROOT / "docs/check-a-report.md").read_text()
+    )
+    assert "listed 8 of 9 sentences" in cli(*shlex.split(listing, comments=True)).stdout
+    assert "1 unlikely" in cli(*shlex.split(checking, comments=True), status=3).stdout
+    assert "<mark>260" in (home / "audit.html").read_text()

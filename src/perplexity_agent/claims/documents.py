@@ -1,215 +1,293 @@
-"""Finds the sentences of a Markdown or plain-text document that cite a web page."""
+"""Reads a Markdown or plain-text report into sentences, each with the addresses that it cites."""
 
-import html
 import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from perplexity_agent.claims import unstated_figures
+from perplexity_agent.claims.citations import LEAD_IN, Citation, Finder
+from perplexity_agent.claims.paragraphs import FORMULA, Paragraph, read_paragraph
 from perplexity_agent.claims.source_lists import SourceLists
-from perplexity_agent.core.text import sentences
-from perplexity_agent.core.text.urls import find_urls
+from perplexity_agent.core.document import BOLD, Block, Run, Sentence, claims_of, sentences_of
+from perplexity_agent.core.errors import TooLarge
+from perplexity_agent.core.text.clean import clean
 
-# While a paragraph is made plain, a citation is its URL between two control characters.
-# The words of a link stand between two of a third.
-_OPEN, _CLOSE, _LABEL = "\x02", "\x03", "\x04"
-_CITATION = rf"{_OPEN}[^{_CLOSE}]*+{_CLOSE}"
-_CITATIONS = re.compile(rf" ?((?:{_CITATION}(?:[,; ]{{1,2}}(?={_OPEN}))?)++)")
-_LEAD_IN = r"(?i:(?:sources?|see(?: also)?|via|from|ref|cf|more|read more)\b[.:]? ?)"
-_ASIDE = re.compile(rf" ?[(\[（]{_LEAD_IN}?(?:[^()\[\]{_OPEN}]{{0,100}}+{_CITATION}){{1,20}}+\.?[)\]）]")
-_MARKER = re.compile(
-    r"[\[【](?:web:|\^)?(\d{1,3}(?: ?[,;–-] ?\d{1,3}){0,20})[\]】]|(?<=[.,])([¹²³⁴⁵⁶⁷⁸⁹⁰]{1,3})"
+MAX_CHARS, MAX_CLAIMS, MAX_SOURCES = 1_000_000, 5000, 1000
+# No report comes near these, and past them the parser would take seconds.
+_LONGEST_LINE, _MOST_LINES, _MOST_BRACKETS, _MOST_MARKUP, _MOST_SENTENCES = (
+    50_000,
+    20_000,
+    20_000,
+    60_000,
+    20_000,
 )
-_NUMBERED_LINK = re.compile(r"(?<!\w)\[([^\W\d][^\[\]]{0,200}+)\](?=\[\d{1,3}\])")
-_SUPERSCRIPTS = str.maketrans("¹²³⁴⁵⁶⁷⁸⁹⁰", "1234567890")
-_BARE_LABEL = re.compile(r"(?i)\W*+(?:\d{1,3}|source(?: \d{1,3})?|link|ref|https?://\S++)?\W*+")
-_ONLY_LEAD_IN = re.compile(rf"\W*+(?:{_LEAD_IN}\W*+|(?i:sources?):.*+)?")
-_DEFINITION = re.compile(r" {0,3}\[(?!\d++\])[^\]]++\]:")
-_LINK_DEFINITION = re.compile(r" {0,3}\[(?!\^|\d++\])[^\]]++\]:\s*+<?https?://\S++(?:\s++[\"'(].*+)?\s*+$")
-_HREF = re.compile(r"""<a\s[^>]{0,500}?href=["']([^"']*+)""", re.IGNORECASE)
-_LOOSE_SPACE = re.compile(r" (?=[.,;:!?](?: |$))")
-_LONGEST_RANGE = 20
+
+_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("html_block")
+_PARSER.use(front_matter_plugin)
+# Nothing is rendered from its tokens, and a link that it refused would stay in the claim as markup.
+_PARSER.validateLink = lambda url: True  # type: ignore[method-assign]
+_EMBEDDED_IMAGE = re.compile(r"(?<=data:image/)[\w+.-]{1,20};base64,[\w+/=]++")
+_MARKUP = re.compile(r"[\]<`|&^~$!\\]|\*++|(?<![^\W_])_++")
+_FENCE = re.compile(r" {0,3}(?:```|~~~)")
+_CITES = re.compile(r"https?://|\[\^?\d")
+_LINK_DEFINITION = re.compile(
+    r" {0,3}\[(?!\^|\d++\])[^\]]++\]:\s*+<?(?:https?|data):\S++(?:\s++[\"'(].*+)?\s*+$"
+)
+_WRAPPED_LABEL = re.compile(r"\[[ \t]*+\n[^\[\]]{0,500}+\](?=\(http)")
+_SPACED_ADDRESS = re.compile(
+    r"(?<=\]\()(https?://(?:[^\s()]|\([^\s()]*+\))++)( (?![\"'(])(?:[^()\n]|\([^()\n]*+\))*+)(?=\))"
+)
+_NUMBERED_LINK = re.compile(r"(?<!\w)\[(?![\d ,;–-]++\]|\^|\w++:\s?\d)([^\[\]]{1,300}+)\]\[(\d{1,3})\]")
+_ONLY_LEAD_IN = re.compile(rf"\W*+(?:{LEAD_IN}\W*+|(?i:sources?):.*+)?")
+_CAPTION = re.compile(r"(?:[^\W\d]++ ){0,3}[^\W\d]++:")
+_NAME_WITH_NUMBER = re.compile(
+    r"\b(?:[A-Za-z]{2,20}-\d[\w.-]*+|\dD"
+    r"|(?i:chapter|figure|level|part|phase|section|step|system|table) \d[\d.]*+)"
+)
+_SUBHEADING = re.compile(r"(?:[^\W\d]++[ ,&/-]++){0,5}[A-Za-z]++:?")
+_SOURCE_COLUMN = re.compile(
+    r"(?i)\b(?:sources?|ref(?:erence)?s?|citations?|snippets?|links?|url)\b|来源|出典"
+)
 
 
-@dataclass(frozen=True)
-class CitedSentence:
-    """`line` counts from 1. `text` has no markup and no markers."""
-
-    line: int
-    text: str
-    urls: tuple[str, ...]
-
-
-@dataclass
-class _Sentence:
-    line: int
-    text: str
-    urls: list[str] = field(default_factory=list)
-
-
-def cited_sentences(markdown: str) -> list[CitedSentence]:
-    """Each sentence with a link, footnote, bare URL or `[n]`, apart from code and lists of sources."""
+def read_document(markdown: str) -> list[Block]:
+    """The report without its lists of sources. Raises `TooLarge` past a limit."""
     lines = _lines(markdown)
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("html_block")
-    parser.use(front_matter_plugin).use(footnote_plugin, inline=False, move_to_end=False)
-    tokens = parser.parse("\n".join(lines))
-    code = {at for token in tokens if token.type == "fence" and token.map for at in range(*token.map)}
+    outline: list[Token] = []
+    _PARSER.block.parse("\n".join(lines), _PARSER, {}, outline)
+    code = {at for token in outline if token.type == "fence" and token.map for at in range(*token.map)}
     lists = SourceLists(lines, code)
-    # The lists go, lest "[1]: …" make one link of "[1][2]". Named definitions must stay.
-    kept = (
-        "" if at in lists.lines and not _DEFINITION.match(line) else line for at, line in enumerate(lines)
-    )
-    reader = _Reader(lists, _footnotes(tokens))
-    found: list[_Sentence] = []
-    for block in _blocks(parser.parse("\n".join(kept))):
-        reader.read(block, found)
-    return [CitedSentence(s.line, s.text, tuple(dict.fromkeys(s.urls))) for s in found if s.urls]
+    # The lists go, lest "[1]: …" make one link of "[1][2]".
+    kept = ["" if at in lists.lines else line for at, line in enumerate(lines)]
+    kept = [line if at in code else _with_links(line, at, lists) for at, line in enumerate(kept)]
+    # Named definitions move to the end, where they work even if their writer left no blank line above.
+    definitions = {
+        at: line for at, line in enumerate(lines) if at not in code and _LINK_DEFINITION.match(line)
+    }
+    prose = ["" if at in definitions else line for at, line in enumerate(kept)]
+    reader = _Reader(Finder(lists, "\n".join(line for at, line in enumerate(prose) if at not in code)))
+    reader.read(_PARSER.parse("\n".join([*prose, "", *definitions.values()])))
+    claims = claims_of(reader.blocks)
+    _limit(len(claims), MAX_CLAIMS, "cited sentences")
+    _limit(len({url.partition("#")[0] for claim in claims for url in claim.urls}), MAX_SOURCES, "sources")
+    for sentence in sentences_of(reader.blocks):
+        if not sentence.urls:
+            words = _NAME_WITH_NUMBER.sub("", FORMULA.sub("", sentence.statement))
+            sentence.uncited_figure = bool(unstated_figures(words, []))
+    return reader.blocks
+
+
+def _limit(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise TooLarge(f"The document has over {most:,} {what}. Split it, and check each part.")
 
 
 def _lines(markdown: str) -> list[str]:
-    """Link definitions move to the end, where they work even if their writer left no blank line above."""
-    lines = re.split(r"\r\n?|\n", re.sub("[\x02-\x04]", "", markdown.lstrip("\ufeff")))
-    links = {at: line for at, line in enumerate(lines) if _LINK_DEFINITION.match(line)}
-    return [*("" if at in links else line for at, line in enumerate(lines)), "", *links.values()]
+    """The lines, with the faults repaired that chat products leave in Markdown. Their numbers stay."""
+    text = _EMBEDDED_IMAGE.sub("png;", markdown)
+    _limit(len(text), MAX_CHARS, "characters")
+    # Line by line, since a form feed must not shift the numbers.
+    lines = re.split(r"\r\n?|\n", text)
+    _limit(len(lines), _MOST_LINES, "lines")
+    _limit(max(map(len, lines)), _LONGEST_LINE, "characters on one line")
+    _limit(text.count("["), _MOST_BRACKETS, "square brackets")
+    _limit(len(_MARKUP.findall(text)), _MOST_MARKUP, "marks of Markdown, such as * and |")
+    text = "\n".join(clean(line).replace("\n", " ") for line in lines)
+    text = _WRAPPED_LABEL.sub(lambda label: re.sub(r"\n[ \t]*+", "\n&#32;", label[0]), text)
+    lines = _SPACED_ADDRESS.sub(_whole_address, text).split("\n")
+    fence = _fence_around_report(lines)
+    return ["" if at in fence else line for at, line in enumerate(lines)]
 
 
-def _footnotes(tokens: Sequence[Token]) -> dict[str, list[str]]:
-    urls: defaultdict[str, list[str]] = defaultdict(list)
-    label = None
-    for token in tokens:
-        if token.type.startswith("footnote_reference"):
-            label = token.meta.get("label")
-        for child in token.children or () if label else ():
-            urls[str(label)] += find_urls(_href(child) or child.content)
-    return urls
+def _fence_around_report(lines: Sequence[str]) -> tuple[int, ...]:
+    """The first and last line of a `markdown` fence, if it holds the report and not an example."""
+    fences = [(at, line.strip("`~ ").lower()) for at, line in enumerate(lines) if _FENCE.match(line)]
+    if not fences or fences[0][1] not in ("markdown", "md"):
+        return ()
+    depths = accumulate(1 if language else -1 for _, language in fences)
+    first = fences[0][0]
+    last = next((at for (at, _), depth in zip(fences, depths, strict=True) if not depth), len(lines))
+    cited_before, cited_inside = (
+        _CITES.search("\n".join(part)) for part in (lines[:first], lines[first:last])
+    )
+    return (first, last) if cited_inside and not cited_before else ()
 
 
-def _href(token: Token) -> str:
-    if token.type == "html_inline" and (anchor := _HREF.match(token.content)):
-        return html.unescape(anchor[1])
-    return str(token.attrs["href"]) if token.type == "link_open" else ""
+def _whole_address(address: re.Match[str]) -> str:
+    page, fragment, _ = address[1].partition("#")
+    return page if fragment else address[0].strip().replace(" ", "%20")
 
 
-def _blocks(tokens: Sequence[Token]) -> Iterator[list[Token]]:
-    """The inline tokens of each paragraph, heading or table row outside the footnotes."""
-    block: list[Token] = []
-    in_footnote = False
-    for token in tokens:
-        if token.type.startswith("footnote_reference"):
-            in_footnote = token.nesting > 0
-        elif token.type == "inline" and not in_footnote:
-            block.append(token)
-        elif block and token.type in ("paragraph_close", "heading_close", "tr_close"):
-            yield block
-            block = []
+def _with_links(line: str, at: int, lists: SourceLists) -> str:
+    """Writes "[label][1]" as a link of its own, since the list that defines it is taken out."""
+
+    def link(match: re.Match[str]) -> str:
+        urls = lists.urls(match[2], at)
+        return f"[{match[1]}](<{urls[0]}>)" if urls else match[0]
+
+    return _NUMBERED_LINK.sub(link, line)
 
 
 class _Reader:
-    def __init__(self, lists: SourceLists, footnotes: dict[str, list[str]]) -> None:
-        self._lists = lists
-        self._footnotes = footnotes
+    def __init__(self, finder: Finder) -> None:
+        self.blocks: list[Block] = []
+        self._finder = finder
+        self._count = 0
 
-    def read(self, block: Sequence[Token], found: list[_Sentence]) -> None:
-        """Add a block's sentences to `found`. A citation that stands alone goes to the sentence before it."""
-        line = block[0].map[0] if block[0].map else 0
-        cells = [self._marked(cell.children or [], line) for cell in block]
-        text, citations = _take_citations(" | ".join(cells))
-        if len(block) > 1:
-            spans = [(0, len(text))]
+    def read(self, tokens: Sequence[Token]) -> None:
+        depth, quoted, bullet, line = 0, 0, "", 0
+        rows: list[tuple[int, list[Paragraph]]] = []
+        for previous, token in pairwise([Token("", "", 0), *tokens]):
+            line = token.map[0] if token.map else line
+            if token.tag == "li":
+                depth += token.nesting
+                bullet = "" if token.nesting < 0 else f"{token.info}." if token.info else "•"
+            elif token.tag == "blockquote":
+                quoted += token.nesting
+            elif token.type in ("fence", "code_block"):
+                self.blocks.append(Block("code", [Sentence("", [[Run(token.content.rstrip())]])], depth))
+            elif token.type == "tr_open":
+                rows.append((line, []))
+            elif token.type == "inline" and rows:
+                rows[-1][1].append(read_paragraph(token.children or [], self._finder, line, is_prose=False))
+            elif token.type == "table_close":
+                self.blocks.append(Block("table", self._rows(rows), depth))
+                rows = []
+            elif token.type == "inline" and previous.type == "heading_open":
+                text = read_paragraph(token.children or [], self._finder, line, is_prose=False)
+                heading = self._sentence(text, 0, len(text.text), line, text.citations)
+                heading.text = heading.text if heading.urls and not _is_no_claim(text, heading) else ""
+                self.blocks.append(Block("heading", [heading], int(previous.tag[1])))
+            elif token.type == "inline":
+                for part in _between_breaks(token.children or []):
+                    if found := self._paragraph(read_paragraph(part, self._finder, line), line, bool(bullet)):
+                        self.blocks.append(Block("quote" if quoted else "paragraph", found, depth, bullet))
+                    line, bullet = line + 1 + sum(each.tag == "br" for each in part), ""
+        for block in self.blocks:
+            if block.kind != "table":
+                _inherit(block.sentences)
+
+    def _sentence(
+        self, text: Paragraph, start: int, end: int, line: int, cited: Sequence[Citation]
+    ) -> Sentence:
+        self._count += 1
+        _limit(self._count, _MOST_SENTENCES, "sentences and table cells")
+        runs = text.runs(start, end)
+        sentence = Sentence(clean("".join(run.text for run in runs)), [runs], line + 1)
+        _cite(sentence, cited)
+        return sentence
+
+    def _paragraph(self, text: Paragraph, line: int, is_item: bool) -> list[Sentence]:
+        spans = list(text.spans()) or [(0, 0)]
+        starts = [start for start, _ in spans]
+        cited: list[list[Citation]] = [[] for _ in spans]
+        for each in text.citations:
+            place = bisect_left(starts, each.start) if each.cut else bisect_right(starts, each.start)
+            cited[max(place - 1, 0)].append(each)
+        found: list[Sentence] = []
+        for (start, end), position, own in zip(spans, [0, *starts], cited, strict=False):
+            line += text.text.count("\n", position, start)
+            sentence = self._sentence(text, start, end, line, own)
+            if _is_no_claim(replace(text, citations=own), sentence):
+                # A citation that stands alone belongs to what came before, except in a list of links.
+                if found or not is_item or re.match(LEAD_IN, sentence.text):
+                    self._hand_back(found, own)
+                sentence = Sentence("", sentence.cells)
+            elif _is_label(sentence, own, end):
+                sentence = Sentence("", sentence.cells)
+            sentence.text = sentence.text.removesuffix(":")
+            found.append(sentence)
+        return found if any(re.search(r"\w", run.text) for each in found for run in each.cells[0]) else []
+
+    def _hand_back(self, found: list[Sentence], citations: Sequence[Citation]) -> None:
+        block = self.blocks[-1] if self.blocks and not found else Block("paragraph", found)
+        earlier = [sentence for sentence in block.sentences if sentence.text]
+        uncited = [row for row in earlier if not row.urls]
+        for sentence in uncited if block.kind == "table" else earlier[-1:]:
+            _cite(sentence, citations)
+            sentence.inherited = block.kind == "table" and bool(sentence.urls)
+
+    def _rows(self, rows: Sequence[tuple[int, list[Paragraph]]]) -> list[Sentence]:
+        """The header and the rows. A column that held nothing but markers is left out."""
+        head, *body = [
+            [self._sentence(cell, 0, len(cell.text), line, cell.citations) for cell in cells]
+            for line, cells in rows
+        ]
+        of_sources = [at for at, header in enumerate(head) if at and _SOURCE_COLUMN.search(header.text)]
+        for cell in (row[at] for row in body for at in of_sources):
+            numbered = self._finder.numbered(0, 0, cell.text, cell.line - 1)
+            if numbered.urls and re.fullmatch(r"[\d, –-]++", cell.text):
+                _cite(cell, [numbered])
+                cell.text = ""
+        columns = [at for at in range(len(head)) if not body or any(row[at].text for row in body)]
+        table = [Sentence("", [head[at].cells[0] for at in columns])]
+        for row in body:
+            parts = {
+                at: f"{head[at].text}: {row[at].text}".removeprefix(": ") for at in columns if row[at].text
+            }
+            names = [parts.pop(at) for at in of_sources if at in parts and _only_names_a_source(row[at])]
+            cells = [row[at].cells[0] for at in columns]
+            sentence = Sentence("; ".join([*parts.values(), *names]) if parts else "", cells, row[0].line)
+            sentence.attribution = "".join(f"; {name}" for name in names)
+            _cite(sentence, [Citation(0, 0, cell.urls, cell.markers) for cell in (*row, *head)])
+            sentence.inherited = bool(sentence.urls) and not any(cell.urls for cell in row)
+            table.append(sentence)
+        return table
+
+
+def _between_breaks(tokens: Sequence[Token]) -> list[list[Token]]:
+    """Gemini and others end a paragraph with a hard line break, and no blank line."""
+    parts: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.type == "hardbreak" and not token.level:
+            parts.append([])
         else:
-            ends = {offset for offset, _ in citations}
-            spans = sentences.split(re.sub("\n", lambda at: "\n" if at.start() in ends else " ", text))
-        starts = [start for start, _ in spans] or [0]
-        urls: defaultdict[int, list[str]] = defaultdict(list)
-        for offset, url in citations:
-            urls[max(bisect_left(starts, offset) - 1, 0)].append(url)
-        position = 0
-        for number, (start, end) in enumerate(spans or [(0, 0)]):
-            line, position = line + text.count("\n", position, start), start
-            plain = _LOOSE_SPACE.sub("", " ".join(text[start:end].replace(_LABEL, "").split())).strip("| :")
-            if not _ONLY_LEAD_IN.fullmatch(plain) and not _is_only_a_link(text[start:end]):
-                found.append(_Sentence(line + 1, plain, urls[number]))
-            elif found and (number or block[0].level == 1):
-                found[-1].urls += urls[number]
-
-    def _marked(self, tokens: Sequence[Token], line: int) -> str:
-        """The plain text, with every kind of citation in one form."""
-        parts: list[str] = []
-        href, label_start = "", 0
-        for token in tokens:
-            if _href(token):
-                href, label_start = _href(token), len(parts)
-            elif href and (token.type == "link_close" or token.content.lower() == "</a>"):
-                parts[label_start:] = [_link("".join(parts[label_start:]), href)]
-                href = ""
-            elif token.type == "footnote_ref":
-                parts.append(_cite(self._footnotes.get(token.meta["label"], [])))
-            elif token.type == "text" and not href:
-                parts.append(self._with_citations(token.content, line))
-            elif token.type in ("text", "code_inline"):
-                parts.append(token.content)
-            elif token.type in ("softbreak", "hardbreak"):
-                parts.append("\n")
-            elif token.content.lower().startswith("<br"):
-                parts.append(" ")
-        return "".join(parts)
-
-    def _with_citations(self, text: str, line: int) -> str:
-        def marker(match: re.Match[str]) -> str:
-            urls = (self._lists.url(n, line) for n in _numbers(match[1] or match[2].translate(_SUPERSCRIPTS)))
-            return _cite([url for url in urls if url])
-
-        parts, position = [], 0
-        for url in find_urls(text):
-            start = text.index(url, position)
-            parts += [text[position:start], _cite([url])]
-            position = start + len(url)
-        return _MARKER.sub(marker, _NUMBERED_LINK.sub(r"\1", "".join(parts) + text[position:]))
+            parts[-1].append(token)
+    return parts
 
 
-def _cite(urls: Sequence[str]) -> str:
-    return _OPEN + " ".join(urls) + _CLOSE
+def _only_names_a_source(cell: Sentence) -> bool:
+    return bool(cell.urls) and not cell.text.endswith(".")
 
 
-def _link(label: str, href: str) -> str:
-    if not href.lower().startswith(("http://", "https://")):
-        return label
-    return _cite([href]) if _BARE_LABEL.fullmatch(label) else _LABEL + label + _LABEL + _cite([href])
+def _cite(sentence: Sentence, citations: Sequence[Citation]) -> None:
+    sentence.urls = list(dict.fromkeys([*sentence.urls, *(url for each in citations for url in each.urls)]))
+    sentence.markers += [marker for each in citations for marker in each.markers]
 
 
-def _is_only_a_link(sentence: str) -> bool:
-    """Whether all the words are a link's label, and no full stop makes them a claim."""
-    outside = "".join(sentence.split(_LABEL)[::2])
-    ends = sentence.rstrip(_LABEL).endswith((".", "。"))
-    return _LABEL in sentence and _ONLY_LEAD_IN.fullmatch(outside) is not None and not ends
+def _is_no_claim(text: Paragraph, sentence: Sentence) -> bool:
+    """Whether there is only "Source:" and the like, or links with no full stop to make a claim of them."""
+    if _ONLY_LEAD_IN.fullmatch(sentence.text):
+        return True
+    outside = sentence.text
+    for link in text.citations:
+        outside = outside.replace(" ".join(text.text[link.start : link.end].split()), "", 1)
+    return _ONLY_LEAD_IN.fullmatch(outside) is not None and not sentence.text.endswith((".", "。"))
 
 
-def _numbers(marker: str) -> Iterator[int]:
-    for part in re.split("[,;]", marker):
-        bounds = [int(bound) for bound in re.split("[–-]", part)]
-        yield from range(bounds[0], min(bounds[-1], bounds[0] + _LONGEST_RANGE) + 1)
+def _is_label(sentence: Sentence, cited: Sequence[Citation], end: int) -> bool:
+    """Whether words only introduce something: a subheading, or "Website:" before its address."""
+    text = sentence.text
+    if cited:
+        return cited[0].start >= end and _CAPTION.fullmatch(text) is not None
+    if all(run.style & BOLD for run in sentence.cells[0]) and not re.search(
+        r"\d", text.lstrip("0123456789.")
+    ):
+        return True
+    return bool(_SUBHEADING.fullmatch(text) or FORMULA.fullmatch(text))
 
 
-def _take_citations(marked: str) -> tuple[str, list[tuple[int, str]]]:
-    """The text without its citations, and each URL with the offset at which it stood."""
-    marked = _ASIDE.sub(_without_label, marked)
-    parts = _CITATIONS.split(marked)
-    citations, offset = [], 0
-    for text, group in zip(parts[::2], parts[1::2], strict=False):
-        offset += len(text)
-        citations += [(offset, url) for cited in re.findall(_CITATION, group) for url in cited[1:-1].split()]
-    return "".join(parts[::2]), citations
-
-
-def _without_label(aside: re.Match[str]) -> str:
-    """Of "(Source: [Reuters](…))" only the citation stays. Any other remark in brackets stays whole."""
-    words = "".join(re.sub(_CITATION, "", aside[0]).split(_LABEL)[::2])
-    if not _ONLY_LEAD_IN.fullmatch(words.replace("\n", " ")):
-        return aside[0]
-    return "".join(re.findall(_CITATION, aside[0])) + "\n" * aside[0].count("\n")
+def _inherit(paragraph: Sequence[Sentence]) -> None:
+    """A citation also covers the uncited sentences before it."""
+    urls: list[str] = []
+    for sentence in reversed(paragraph):
+        if sentence.urls or sentence.markers:
+            urls = sentence.urls
+        elif sentence.text and urls:
+            sentence.urls, sentence.inherited = urls, True

@@ -1,6 +1,5 @@
 """`perplexity-agent research`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,27 +7,13 @@ import click
 
 from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import from_options, perform
+from perplexity_agent.cli.exporting import check_stdout, deliver, output_option
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.cli.saving import save
-from perplexity_agent.cli.views.screen import GOOD, Screen, stderr
-
-
-def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    """Checked before anything is paid for."""
-    if path and not (path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK))):
-        raise click.BadParameter(f"{path.parent} is not a folder that you can write to.")
-    return path
 
 
 @click.command()
 @parameters.words("question")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path),
-    callback=_writable,
-    help="Also write the report as Markdown; - prints only that.",
-)
+@output_option("the report")
 @click.option("-i", "--instructions", metavar="TEXT", help="Audience, length, focus or language.")
 @click.option("--url", "urls", multiple=True, metavar="URL", help="A page to read as a source. Repeatable.")
 @click.option(
@@ -68,22 +53,6 @@ def research(options: Options, /, output: Path | None, as_json: bool, **values: 
       perplexity-agent research "Do heat pumps work in the cold?" --rounds 2 -o report.md
       perplexity-agent research "Is this offer fair?" -f offer.pdf -i "For a layperson, in German"
     """
-    only_markdown = str(output) == "-"
-    if only_markdown and as_json:
-        raise click.UsageError("--json and -o - both want stdout. Keep one, or give -o a file.")
-    from perplexity_agent.cli.views.results import present
-    from perplexity_agent.service.operations.research import Report
-
+    check_stdout(output, as_json)
     report = perform(options, "deep_research", from_options("deep_research", values), as_json=as_json)
-    assert isinstance(report, Report)
-    if only_markdown:
-        Screen().verbatim(report.to_markdown())
-        return
-    # The report is paid for, so neither a full disk nor a closed pipe may cost both copies.
-    try:
-        if output:
-            save(output, report.to_markdown().encode())
-    finally:
-        present(report, as_json=as_json)
-    if output:
-        Screen(stderr()).line(f"Saved as {output}", lead=GOOD, wrap=False)
+    deliver(report, output, as_json=as_json)

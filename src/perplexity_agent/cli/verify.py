@@ -1,64 +1,86 @@
 """`perplexity-agent verify`."""
 
+import re
 import sys
-from typing import BinaryIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
 from perplexity_agent.cli import parameters
-from perplexity_agent.cli.calling import perform
+from perplexity_agent.cli.calling import CallFailed, perform
+from perplexity_agent.cli.exporting import check_stdout, deliver, output_option
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.core.text.clean import open_text
 
-UNLIKELY = 3
-_MAX_BYTES = 10 * 1024 * 1024
-_STRAY_ZEROS = 2
-_NOT_TEXT = {
-    b"%PDF-": "a PDF",
-    b"PK\x03\x04": "a Word document or another archive",
-    b"\xd0\xcf\x11\xe0": "a Word document",
-    b"{\\rtf": "rich text",
-}
+FAILED = 3
+_MOST_PIPED_BYTES = 20 * 1024 * 1024
 
 
 @click.command()
-@click.argument("file", type=click.File("rb"))
+@click.argument("report")
+@output_option("the audit")
+@click.option(
+    "--strict", is_flag=True, help="Also fail for a dead link, an uncited figure, or nothing to check."
+)
+@click.option("--list", "list_only", is_flag=True, help="Print the claims and their addresses; fetch none.")
 @parameters.checker
 @parameters.as_json
 @click.pass_obj
-def verify(options: Options, file: BinaryIO, checker: str | None, as_json: bool) -> None:
-    """Check each linked sentence of a Markdown or text FILE against the page that it cites.
+def verify(
+    options: Options, /, report: str, output: Path | None, strict: bool, as_json: bool, **values: object
+) -> None:
+    """Check each sentence of a report against the source that it cites, and say what was not checked.
 
-    FILE may be - for stdin. The exit status is 3 if a sentence is unlikely. Needs no key, unless a
-    model is the checker.
+    REPORT is a Markdown, text, Word, PDF or HTML file, a URL, or - for stdin. The exit status is 3 if
+    a sentence is unlikely. Needs no key, unless a model is the checker.
 
     \b
     Examples:
-      perplexity-agent verify report.md
+      perplexity-agent verify report.docx -o audit.html
       perplexity-agent verify report.md --json | jq .dead_links
     """
-    from perplexity_agent.cli.views.results import present
-    from perplexity_agent.core.results.verification import Verification
+    from perplexity_agent.core.text.urls import is_web
+    from perplexity_agent.service.operations.verify import Audit
 
-    name = getattr(file, "name", "<stdin>")
-    arguments = {"document": _text_of(file, name), "checker": checker}
-    result = perform(options, "verify_claims", arguments, as_json=False)
-    assert isinstance(result, Verification)
-    present(result.replace(file=name), as_json=as_json)
-    if result.summary.unlikely:
-        sys.exit(UNLIKELY)
+    check_stdout(output, as_json)
+    with TemporaryDirectory() as folder:
+        name = "<stdin>" if report == "-" else report
+        if is_web(report):
+            subject = {"document": report}
+        elif report != "-" and Path(report).is_file():
+            if output and output.exists() and output.samefile(report):
+                raise click.UsageError(f"-o would overwrite {report}. Give the audit another name.")
+            subject = {"file": report}
+        else:
+            subject = {"file": str(_copied(report, Path(folder)))}
+        try:
+            audit = perform(options, "verify_claims", subject | values, as_json=False)
+        except CallFailed as error:
+            if (
+                error.details["cause"] in ("unsupported", "too_large", "invalid_arguments")
+                and "file" in subject
+            ):
+                raise click.UsageError(f"{name}: {error.message.replace(subject['file'], 'It')}") from None
+            raise
+    assert isinstance(audit, Audit) and audit.coverage
+    deliver(audit.replace(file=name), output, as_json=as_json)
+    gaps = (
+        audit.dead_links or audit.coverage.uncited_figures or audit.summary.unreachable == audit.summary.total
+    )
+    if audit.summary.unlikely or (strict and gaps):
+        sys.exit(FAILED)
 
 
-def _text_of(file: BinaryIO, name: str) -> str:
-    data = file.read(_MAX_BYTES + 1)
+def _copied(pipe: str, folder: Path) -> Path:
+    """What a pipe holds, as a file. Its folder is empty, so that it can cite no local file."""
     try:
-        text = open_text(data).read()
-    except UnicodeError:
-        text = None
-    kind = next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None)
-    if kind or text is None or text[:1024].rstrip("\0").count("\0") > _STRAY_ZEROS:
-        what = kind or "not text in a known encoding"
-        raise click.UsageError(f"{name} is {what}. Save it as Markdown or plain text, in UTF-8.")
-    if len(data) > _MAX_BYTES:
-        raise click.UsageError(f"{name} is over 10 MiB. Split it, or check that it is the right file.")
-    return text
+        with click.open_file(pipe, "rb") as stream:
+            data = stream.read(_MOST_PIPED_BYTES + 1)
+    except OSError as error:
+        raise click.UsageError(f"{pipe}: {error.strerror}. Give a file, a URL, or - for stdin.") from None
+    if len(data) > _MOST_PIPED_BYTES:
+        raise click.UsageError("The input is over 20 MiB. Split it, or check that it is the right file.")
+    is_html = re.match(rb"(?i)\W*<(?:!doctype html|html)", data)
+    path = folder / ("report.html" if is_html else "report.md")
+    path.write_bytes(data)
+    return path

@@ -3,11 +3,18 @@
 from collections.abc import Iterable
 
 from perplexity_agent.cli.views.screen import BAD, Part, Screen
-from perplexity_agent.core.results.verification import Tally, Verification
-from perplexity_agent.core.text.counts import counted
-from perplexity_agent.render.report import MARKS
+from perplexity_agent.core.results.verification import Verification
+from perplexity_agent.render.audit import CAVEAT, VERDICTS, headline, lines_of, sheet_of
 
-_STYLES = {"likely": "good", "unclear": "doubt", "unlikely": "bad", "flagged": "bad", "unreachable": "quiet"}
+_STYLES = {
+    "likely": "good",
+    "unclear": "doubt",
+    "unlikely": "bad",
+    "flagged": "bad",
+    "unreachable": "quiet",
+    "uncited": "doubt",
+    "unchecked": "quiet",
+}
 
 
 def column(verdicts: Iterable[str]) -> str:
@@ -16,7 +23,7 @@ def column(verdicts: Iterable[str]) -> str:
 
 
 def badge(verdict: str, margin: str) -> tuple[str, str]:
-    return f"{MARKS[verdict]} {verdict}".ljust(len(margin)), _STYLES[verdict]
+    return f"{VERDICTS[verdict][0]} {verdict}".ljust(len(margin)), _STYLES[verdict]
 
 
 def show_quote(screen: Screen, quote: str, margin: str) -> None:
@@ -24,48 +31,44 @@ def show_quote(screen: Screen, quote: str, margin: str) -> None:
 
 
 def show(screen: Screen, result: Verification) -> None:
-    if not result.results:
-        screen.line(
-            f"{result.file} has no links to check. A sentence needs a link, a footnote, a URL, "
-            "or a [1] with a numbered list of sources."
-        )
-        return
-    read = [each for each in result.results if each.support != "unreachable"]
-    margin = column(each.support for each in read)
-    for each in read:
+    """The worst come last, where they stay in view."""
+    notes = sheet_of(result).notes
+    margin = column(note.verdict for note in notes.values())
+    order = list(reversed(VERDICTS))
+    for sentence, note in sorted(notes.items(), key=lambda each: order.index(each[1].verdict)):
         screen.gap()
-        screen.line((f"Line {each.line}: ", "heading"), each.claim, lead=badge(each.support, margin))
-        for evidence in each.evidence[:1]:
-            show_quote(screen, evidence.quote, margin)
-        for reason in each.reasons if each.support != "likely" else ():
-            screen.line((reason, _STYLES[each.support]), lead=margin)
-        for url in [evidence.url for evidence in each.evidence[:1] if evidence.url] or each.urls or ():
-            screen.line((url, "accent"), lead=margin, wrap=False)
-    _show_unread(screen, result)
-    screen.gap()
-    screen.line((counted(len(result.results), "sentence"), "heading"), *_tally(result.summary))
-    screen.line(("A verdict tells what the cited page states, not what is true.", "quiet"))
-
-
-def _show_unread(screen: Screen, result: Verification) -> None:
-    if unread := [each for each in result.results if each.support == "unreachable"]:
-        screen.heading("Not checked, since no source could be read")
-    for each in unread:
-        screen.line(
-            (f"Line {each.line}: ", "heading"),
-            each.claim,
-            lead=badge("unreachable", column(["unreachable"])),
-        )
+        where = f"Line {sentence.line}{' (inherited)' if note.inherited else ''}: " if sentence.line else ""
+        listed = note.verdict == "unchecked"
+        screen.line((where, "heading"), sentence.text, lead="" if listed else badge(note.verdict, margin))
+        indent = "  " if listed else margin
+        if note.evidence:
+            show_quote(screen, note.evidence.quote, indent)
+        for reason in note.reasons if note.verdict != "unreachable" or not result.dead_links else ():
+            screen.line((reason, _STYLES[note.verdict]), lead=indent)
+        for url in [note.evidence.url] if note.evidence and note.evidence.url else note.urls:
+            screen.line((url, "accent"), lead=indent, wrap=False)
     if result.dead_links:
         screen.heading("Dead links")
     for link in result.dead_links or ():
-        where = f"  line{'s' if len(link.lines) > 1 else ''} {', '.join(map(str, link.lines))}"
-        screen.line((link.url, "accent"), (where, "quiet"), lead=BAD, wrap=False)
+        screen.line((link.url, "accent"), (f"  {lines_of(link)}", "quiet"), lead=BAD, wrap=False)
         screen.line(link.message, lead="  ")
+    screen.gap()
+    if not result.results:
+        screen.line(
+            f"{result.file or 'The document'} has no links to check. A sentence needs a link, a "
+            "footnote, a URL, or a number or an author with an address in a list of sources."
+        )
+    screen.line((headline(result), "heading"), *_tally(result))
+    if result.coverage and result.coverage.checked:
+        screen.line((CAVEAT, "quiet"))
 
 
-def _tally(summary: Tally) -> Iterable[Part]:
-    for verdict, count in summary:
-        if count and verdict in _STYLES:
-            yield " · "
-            yield f"{count} {verdict}", _STYLES[verdict]
+def _tally(result: Verification) -> Iterable[Part]:
+    counts = [
+        (f"{count} {verdict}", verdict) for verdict, count in result.summary if count and verdict in _STYLES
+    ]
+    if result.coverage and (figures := result.coverage.uncited_figures):
+        counts.append((f"{len(figures)} with an uncited figure", "uncited"))
+    for words, verdict in counts:
+        yield " · "
+        yield words, _STYLES[verdict]

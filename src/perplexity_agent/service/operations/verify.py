@@ -1,34 +1,20 @@
 """`verify_claims`: checks claims, or a document's cited sentences, against their sources."""
 
-import asyncio
-import re
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Self, get_args
+from pathlib import Path
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from perplexity_agent.core.errors import Error
-from perplexity_agent.core.results import Flag, Problem
-from perplexity_agent.core.results.verification import (
-    CheckedClaim,
-    DeadLink,
-    Evidence,
-    Support,
-    Tally,
-    Verification,
-)
-from perplexity_agent.core.text import injection
-from perplexity_agent.core.text.clean import clean, shorten
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.results.verification import Verification
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.service.arguments import Arguments, Request
 from perplexity_agent.service.fields import ONE_OR_MANY, Checker, Text, Url
 from perplexity_agent.service.operation import WEB_TEXT, Operation
-from perplexity_agent.web.reader import Reader, flags_of
+from perplexity_agent.web.reader import Reader
 
 MAX_CLAIMS, MAX_URLS, MAX_URLS_PER_CLAIM = 50, 25, 5
-MAX_DOCUMENT_CHARS = 10 * 1024 * 1024
-_LONGEST_CLAIM = 4096
 
 
 class CitedClaim(Arguments):
@@ -45,106 +31,62 @@ class CitedClaim(Arguments):
 
 class VerifyClaims(Request):
     keeps_blank = ("document",)
+    default_to_settings = ("checker",)
 
     claims: Annotated[list[CitedClaim], Field(min_length=1, max_length=MAX_CLAIMS), ONE_OR_MANY] | None = None
     document: str | None = Field(
-        default=None,
-        kw_only=False,
-        max_length=MAX_DOCUMENT_CHARS,
-        description="Markdown with citations, in place of claims.",
+        default=None, kw_only=False, description="In place of claims: a report with citations, or its URL."
     )
-    checker: Checker = Field(
-        default="lexical", description="lexical is local and free; model is one paid call."
-    )
+    checker: Checker = Field(default="lexical", description="lexical is local and free; model is paid.")
+    # These two are for the command line and the library, so the tool's schema spends no room on them.
+    file: SkipJsonSchema[str | Path | None] = None
+    list_only: SkipJsonSchema[bool] = False
 
     @model_validator(mode="after")
-    def _has_few_enough_claims(self) -> Self:
-        if self.claims and self.document:
+    def _has_one_subject(self) -> Self:
+        if len([each for each in (self.claims, self.document, self.file) if each]) > 1:
             raise ValueError("give claims or a document, not both")
-        if not self.claims and self.document is None:
+        if not (self.claims or self.file) and self.document is None:
             raise ValueError("claims is required, or else document")
+        if self.claims and self.list_only:
+            raise ValueError("list_only needs a document")
         if (count := len({url for claim in self.claims or () for url in claim.urls})) > MAX_URLS:
             raise ValueError(
                 f"the claims cite {count} distinct URLs, over the limit of {MAX_URLS}; split the call"
             )
         return self
 
+    @property
+    def reads_files(self) -> bool:
+        return bool(self.file)
 
-async def _verify(given: VerifyClaims, reader: Reader, buyer: Buyer | None) -> Verification:
-    if given.claims:
-        return await _check(given.claims, reader, buyer)
-    from perplexity_agent.claims.documents import cited_sentences
-
-    # Line by line, since a form feed must not shift the line numbers.
-    lines = re.split(r"\r\n?|\n", given.document or "")
-    text = "\n".join(clean(line).replace("\n", " ") for line in lines)
-    sentences = await asyncio.to_thread(cited_sentences, text)
-    claims = [
-        CitedClaim.model_construct(claim=shorten(each.text, _LONGEST_CLAIM), urls=list(each.urls))
-        for each in sentences
-    ]
-    checked = await _check(claims, reader, buyer)
-    results = [
-        result.replace(line=sentence.line, urls=list(sentence.urls))
-        for result, sentence in zip(checked.results, sentences, strict=True)
-    ]
-    dead = [
-        DeadLink(**error.to_json(), lines=sorted({each.line for each in sentences if error.url in each.urls}))
-        for error in checked.errors
-    ]
-    return checked.replace(results=results, errors=[], dead_links=dead)
+    @property
+    def is_paid(self) -> bool:
+        return self.checker == "model" and not self.list_only
 
 
-async def _check(claims: Sequence[CitedClaim], reader: Reader, buyer: Buyer | None) -> Verification:
-    """With a `buyer`, a model has the last word; without one, nothing is paid for."""
+class Audit(Verification):
+    """The verdicts on some claims, or on a document."""
+
+    def export(self, suffix: str) -> bytes:
+        """The content of an `.html`, `.md`, `.docx` or `.json` file."""
+        from perplexity_agent.render import files
+
+        return files.content(self, suffix)
+
+
+async def _verify(given: VerifyClaims, reader: Reader, caller: Caller, buyer: Buyer | None) -> Audit:
     # Loaded on first use, to keep start-up short.
-    from perplexity_agent.claims import Case, Source, check
-    from perplexity_agent.service.judge import judge
+    from perplexity_agent.service import verification
 
-    outcomes = await reader.read_all([url for claim in claims for url in claim.urls])
-    failures = {url: error for url, error in outcomes.items() if isinstance(error, Error)}
-    pages = {url: page for url, page in outcomes.items() if not isinstance(page, Error)}
-    flags = [flag for page in pages.values() for flag in flags_of(page)]
-    by_url = {url: Source(page.text, url, page.title) for url, page in pages.items()}
-
-    def prepare() -> list[Case]:
-        texts = dict.fromkeys(claim.source_text for claim in claims if claim.source_text)
-        given = {text: Source(reader.scrubber.text(text)) for text in texts}
-        flags.extend(Flag(**vars(finding)) for text in texts for finding in injection.scan(text))
-        cases = []
-        for claim in claims:
-            sources = [by_url[url] for url in dict.fromkeys(claim.urls) if url in by_url]
-            sources += [given[claim.source_text]] if claim.source_text else []
-            cases.append(Case(claim.claim, sources))
-        return cases
-
-    cases = await sized(sum(len(claim.source_text or "") for claim in claims), prepare)
-    verdicts = await check(cases)
-    judged = await judge(buyer, "judge", cases, verdicts) if buyer else None
-    verdicts = judged or verdicts
-    results = [
-        CheckedClaim(
-            claim=claim.claim,
-            support=verdict.support,
-            score=round(verdict.score, 3),
-            evidence=[Evidence(**vars(quote)) for quote in verdict.evidence],
-            reasons=[*verdict.reasons, *_unread(claim, failures)],
-        )
-        for claim, verdict in zip(claims, verdicts, strict=True)
-    ]
-    counts = {name: sum(each.support == name for each in results) for name in get_args(Support)}
-    return Verification(
-        checker="model" if judged else "lexical",
-        summary=Tally(total=len(results), **counts),
-        results=results,
-        errors=[Problem.of(url, error) for url, error in failures.items()],
-        usage=buyer.usage if buyer else None,
-    ).flagged(flags)
-
-
-def _unread(claim: CitedClaim, failures: Mapping[str, Error]) -> list[str]:
-    urls = dict.fromkeys(claim.urls)
-    return [f"{url} could not be read: {failures[url].message}" for url in urls if url in failures]
+    verifier = verification.Verifier(reader, buyer if given.is_paid else None, for_a_person=caller.trusted)
+    if given.claims:
+        claims = [verification.Claim(each.claim, each.urls, each.source_text) for each in given.claims]
+        result = await verifier.check_claims(claims)
+    else:
+        source = Path(given.file) if given.file else given.document or ""
+        result = await verifier.check_document(source, list_only=given.list_only)
+    return Audit(**dict(result))
 
 
 VERIFY = Operation(
@@ -154,8 +96,9 @@ VERIFY = Operation(
     _verify,
     "Check whether sources state the claims that cite them, such as those in your own draft. Each claim "
     "gets likely, unclear, unlikely or unreachable, with verbatim quotes and reasons. It tells what a "
-    "source says, not what is true. At most 50 claims and 25 distinct URLs. A few seconds; free, or about "
-    "$0.01 with checker model." + WEB_TEXT,
+    "source says, not what is true. At most 50 claims and 25 distinct URLs, or a whole document, with its "
+    "coverage. A few seconds; free, or under $0.01 with checker model." + WEB_TEXT,
     activity="reading the sources",
-    paid=lambda given: given.checker == "model",
+    paid=lambda given: given.is_paid,
+    slow=True,
 )
