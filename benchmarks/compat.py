@@ -65,7 +65,7 @@ async def observe(rival, store, **settings):
                 simulator.script(*script)
             earlier = len(simulator.requests)
             result = (await server.begin(tool, **arguments))["result"]
-            sent = [asked(request) for request in simulator.requests[earlier:][:1]]
+            sent = [asked(request) for request in simulator.requests[earlier:] if request.method == "POST"]
             if failed := result.pop("isError", False):
                 result["content"] = [block["type"] for block in result["content"]]
             seen[tool, case] = sent, failed, result
