@@ -10,6 +10,7 @@ is broken.
 import argparse
 import asyncio
 import json
+import math
 import mmap
 import random
 import re
@@ -30,6 +31,7 @@ from perplexity_agent.testing import Script, Simulator
 PROCESSES, AT_ONCE, PATIENCE_S, WAIT_S = 3, 30, 90, 0.4
 TIMEOUT_S, PAUSE_S = 4, 7  # A pause outlasts both a request's timeout and a job's lease.
 MOST_BOOKED = 1.2
+KILL_REACH = 400  # A kill excuses no loss of a call that began more than this many calls before it.
 CALLS = [
     *[("perplexity_search", "query", {})] * 4,
     ("perplexity_search", "query", {"max_results": 20, "queries": ["heat pumps"]}),
@@ -57,7 +59,7 @@ class Call:
 
     servers: list = field(default_factory=list)
     """The processes that were asked, and so may have driven its job."""
-    began: float = field(default_factory=time.monotonic)
+    number: int = 0
     faulted: bool = False
     """Upstream refused one of its purchases, failed it, or never revealed the run's id."""
     cancelled: bool = False
@@ -80,6 +82,7 @@ class Campaign:
         self.keys = set()
         self.servers = []
         self.killed_at = {}
+        """For each killed process, how many calls had begun by then."""
         self._paused = set()
         self._outage = False
         self._seen = Counter()
@@ -155,7 +158,7 @@ class Campaign:
 
     async def kill(self, place):
         doomed, self.servers[place] = self.servers[place], self.start()
-        self.killed_at[await doomed] = time.monotonic()
+        self.killed_at[await doomed] = len(self.calls)
         await (await doomed).kill()
 
     async def pause(self, place):
@@ -200,6 +203,7 @@ class Campaign:
         tool, subject, options = chance.choice(CALLS)
         arguments, place = {subject: f"tidal station cost {mark}", **options}, chance.randrange(PROCESSES)
         server, call, jumps = await self.servers[place], self.calls[mark], self.tally["jump"]
+        call.number = number
         call.servers.append(server)
         reply = server.begin(tool, **arguments)
         if number % self.calls_per_upset == self.calls_per_upset // 2:
@@ -286,7 +290,7 @@ class Campaign:
         if (times := max(call.creates.values(), default=0)) > allowed:
             self.broken.append(f"{mark}: a create was sent {times} times")
         # A kill may cost a run whose id had not arrived, or one that cannot go on without its connection.
-        killed = any(0 < self.killed_at.get(each, 0) - call.began < 2 * PAUSE_S for each in call.servers)
+        killed = any(self.killed_at.get(each, math.inf) - call.number < KILL_REACH for each in call.servers)
         for error in call.errors:
             run = self.simulator.runs.get(error.get("response_id"))
             retrievable = run and run.outcome == "completed" and run.request.get("store", True)

@@ -107,7 +107,8 @@ class Database:
                     raise self._explain(error) from error
             before = self.clock.monotonic()
             await asyncio.sleep(pause * random.uniform(0.5, 1.5))
-            waited += min(self.clock.monotonic() - before, 1)  # Any longer, and this process was paused.
+            # Any longer, and this process was paused or busy, which says nothing about the lock.
+            waited += min(self.clock.monotonic() - before, 0.15)
             pause = min(pause * 2, 0.05)
 
     def _open(self) -> sqlite3.Connection:
