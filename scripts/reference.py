@@ -5,6 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
+from perplexity_agent.cli.main import SECTIONS
 from perplexity_agent.core.settings import PREFIX, Settings
 from perplexity_agent.service.catalog import TOOLS
 
@@ -66,6 +67,11 @@ def settings_reference():
     return table(["Name", "Default", "Meaning"], rows)
 
 
+def commands_reference():
+    rows = [[f"`{name}`", summary] for section in SECTIONS.values() for name, summary in section.items()]
+    return table(["Command", "Does"], rows)
+
+
 def env_example():
     entries = ["# Copy this file to .env and set the key. Blank means unset. See docs/settings.md.\n"]
     for name, field in Settings.model_fields.items():
@@ -79,18 +85,15 @@ def env_example():
 
 def filled(path):
     def block(match):
-        return (
-            match[1]
-            + (settings_reference() if match[2] == "settings" else tool_reference(match[2]))
-            + match[3]
-        )
+        whole = {"settings": settings_reference, "commands": commands_reference}.get(match[2])
+        return match[1] + (whole() if whole else tool_reference(match[2])) + match[3]
 
     return BLOCK.sub(block, path.read_text("utf-8"))
 
 
 def files():
     """What each generated file should hold."""
-    pages = [ROOT / "docs" / "tools.md", ROOT / "docs" / "settings.md"]
+    pages = [ROOT / "docs" / f"{name}.md" for name in ("cli", "settings", "tools")]
     return {ROOT / ".env.example": env_example(), **{page: filled(page) for page in pages}}
 
 

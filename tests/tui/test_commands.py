@@ -17,7 +17,10 @@ async def test_chat_and_recall(launch, desk):
         await terminal.enter("why?")
         assert desk.sent["conversation"][0]["text"] == "What does a kestrel weigh?"
         await terminal.enter("/recall grams")
-        assert "Found in 1 page and 2 messages. [1] Birds The kestrel weighs" in terminal.assistant
+        assert (
+            "Found in 1 page, 2 messages and 0 earlier results. [1] Birds The kestrel weighs"
+            in terminal.assistant
+        )
 
 
 async def test_search_shows_results_before_its_answer_and_they_open(launch, desk, perplexity, site):

@@ -19,7 +19,7 @@ async def test_completion_and_history(launch, desk):
         await terminal.press("/", "t", "a")
         assert terminal.lines[-3] == " /task /tasks"
         await terminal.press("tab")
-        assert "/task search|fetch SECONDS TARGET" in terminal.lines[-3]
+        assert "/task search|fetch EVERY TARGET" in terminal.lines[-3]
         await terminal.press("x", "enter")
         assert "Usage: /task search|fetch" in terminal.assistant and terminal.app.prompt.value == ""
 

@@ -1,7 +1,9 @@
 """Runs a command's work on the library: checks its options, shows its progress, and accounts for Ctrl-C."""
 
 import asyncio
+import os
 import re
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +11,7 @@ import click
 
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.activity import Activity
-from perplexity_agent.cli.views.screen import Screen
+from perplexity_agent.cli.views.screen import Screen, warn
 from perplexity_agent.core.calls import LOCAL
 from perplexity_agent.core.errors import Error, InvalidArguments, SettingsError
 
@@ -63,8 +65,9 @@ def perform(options: Options, tool: str, arguments: Mapping[str, Any], *, as_jso
             unfinished.extend(client.service.jobs.running(LOCAL))
             raise
 
+    warned = _warn_of_unread_input()
     try:
-        return run_on(options, work, needs_key=False)
+        result = run_on(options, work, needs_key=False)
     except KeyboardInterrupt:
         awaited = arguments.get("job_id") if tool == "job_wait" else None
         raise KeyboardInterrupt(_aftermath(awaited, unfinished)) from None
@@ -76,6 +79,26 @@ def perform(options: Options, tool: str, arguments: Mapping[str, Any], *, as_jso
         others = [f"{each['url']}: {each['message']}" for each in error.details.get("errors", ())]
         message = "\n  ".join(["No page could be read.", *others]) if others else error.message
         raise CallFailed(f"{message} (simulated)" if options.demo else message, cause=error.code) from None
+    if not warned:  # A slow producer may have written nothing at first.
+        _warn_of_unread_input()
+    return result
+
+
+def _warn_of_unread_input() -> bool:
+    """Whether input was piped in and is waiting. None is read, since a shell loop may want it."""
+    try:
+        if sys.platform == "win32":
+            waiting = os.fstat(sys.stdin.fileno()).st_size > sys.stdin.buffer.tell()
+        else:
+            import fcntl
+            import termios
+
+            waiting = int.from_bytes(fcntl.ioctl(sys.stdin, termios.FIONREAD, bytes(4))) > 0
+    except (OSError, ValueError):
+        return False
+    if unread := waiting and not sys.stdin.isatty():
+        warn("The piped input is not used. Give - to read it, or `--file -` to attach it to `ask`.")
+    return unread
 
 
 def from_options(tool: str, values: Mapping[str, Any]) -> dict[str, Any]:

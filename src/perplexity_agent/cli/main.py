@@ -28,7 +28,7 @@ SECTIONS = {
         "verify": "Check a document's sentences against the pages that they cite",
         "call": "Call any tool, and print its JSON",
         "tui": "Browse, chat and monitor in a terminal app",
-        "watch": "Run the terminal app's monitors without its screen",
+        "watch": "Add, list and run monitors of searches and pages",
     },
     "Manage": {
         "history": "Search, show or erase earlier results",

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
-from perplexity_agent.core.errors import Error, InvalidArguments
+from perplexity_agent.cli.views.screen import GOOD, Screen, warn
+from perplexity_agent.core.errors import Error, InvalidArguments, NotFound
 from perplexity_agent.core.text.jsontext import Json, dumps
 
 if TYPE_CHECKING:
@@ -18,22 +20,97 @@ if TYPE_CHECKING:
     from perplexity_agent.store.monitors import Monitor
     from perplexity_agent.store.spaces import Message
 
+_NONE = "There are no monitors. Add one with `perplexity-agent watch add`, or /task in the app."
 
-@click.command()
+
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
 @click.option("--json", "as_json", is_flag=True, help="Print each alert as a line of JSON.")
 @click.option(
     "--once", is_flag=True, help="Check the monitors that are due, and exit: with 1 if any is not working."
 )
-@click.pass_obj
-def watch(options: Options, as_json: bool, once: bool) -> None:
-    """Run the monitors of all Spaces without the screen, and print their alerts. /task in `tui` adds one.
+@click.pass_context
+def watch(context: click.Context, as_json: bool, once: bool) -> None:
+    """Run the monitors of all Spaces without the screen, and print their alerts.
 
     \b
     Examples:
+      perplexity-agent watch add search 1h "sqlite release"
       perplexity-agent watch
       perplexity-agent watch --once --json >> alerts.jsonl
     """
-    run_on(options, lambda client: _watch(client, as_json, once))
+    if context.invoked_subcommand is None:
+        run_on(context.obj, lambda client: _watch(client, as_json, once))
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@watch.command()
+@click.argument("kind", type=click.Choice(["search", "fetch"], case_sensitive=False))
+@click.argument("every")
+@click.argument("target", nargs=-1, required=True)
+@click.option("--space", metavar="NAME", help="The Space for its alerts.  [default: the last one used]")
+@click.pass_obj
+def add(options: Options, kind: str, every: str, target: tuple[str, ...], space: str | None) -> None:
+    """Monitor a search or a page. EVERY is seconds, or such as 30m, 1h or 2d."""
+    from perplexity_agent.tui.spaces.monitors import create
+    from perplexity_agent.tui.spaces.workspace import FIRST_SPACE, Records
+
+    async def work(client: "AsyncClient") -> tuple["Monitor", str]:
+        table = Records(client).spaces
+        known = [each for each in await table.all() if not space or each.name.casefold() == space.casefold()]
+        home = known[0] if known else await table.visit(space or FIRST_SPACE)
+        return await create(client, home.id, kind, every, " ".join(target))
+
+    monitor, warning = run_on(options, work, needs_key=False)
+    Screen().line(f"Added monitor {_described(monitor)}. `watch` or `tui` checks it.", lead=GOOD)
+    if warning:
+        warn(warning)
+
+
+@watch.command("list")
+@parameters.as_json
+@click.pass_obj
+def list_monitors(options: Options, as_json: bool) -> None:
+    """List the monitors of all Spaces."""
+    from perplexity_agent.tui.spaces.workspace import Records
+
+    async def work(client: "AsyncClient") -> list[tuple["Monitor", str]]:
+        names = {space.id: space.name for space in await Records(client).spaces.all()}
+        return [(each, names[each.space_id]) for each in await Records(client).monitors.all()]
+
+    listed, screen = run_on(options, work, needs_key=False), Screen()
+    if as_json:
+        screen.json({"monitors": [{**vars(monitor), "space": space} for monitor, space in listed]})
+        return
+    if not listed:
+        screen.line(_NONE)
+    for monitor, space in listed:
+        screen.line(_described(monitor), (f"  [{space}] {monitor.state} {monitor.problem}", "quiet"))
+
+
+@watch.command()
+@click.argument("monitor_id", metavar="ID", type=int)
+@click.pass_obj
+def remove(options: Options, monitor_id: int) -> None:
+    """Remove a monitor."""
+    from perplexity_agent.tui.spaces.workspace import Records
+
+    async def work(client: "AsyncClient") -> None:
+        table = Records(client).monitors
+        if not (found := [each for each in await table.all() if each.id == monitor_id]):
+            raise NotFound(f"There is no monitor {monitor_id}. `perplexity-agent watch list` shows them.")
+        await table.remove(found[0])
+
+    run_on(options, work, needs_key=False)
+    Screen().line(f"Removed monitor {monitor_id}.", lead=GOOD)
+
+
+def _described(monitor: "Monitor") -> str:
+    from perplexity_agent.tui.spaces.monitors import cost_of
+    from perplexity_agent.tui.spaces.prose import duration
+
+    every = duration(monitor.interval_s)
+    return f"{monitor.id}: {monitor.kind} {monitor.target} every {every}, for {cost_of(monitor)}"
 
 
 async def _watch(client: "AsyncClient", as_json: bool, once: bool) -> None:
@@ -51,7 +128,7 @@ async def _watch(client: "AsyncClient", as_json: bool, once: bool) -> None:
             click.echo(dumps(facts) if as_json else _as_text(facts))
 
     if not (monitors := await records.monitors.all()):
-        raise InvalidArguments("There are no monitors. Add one with /task in `perplexity-agent tui`.")
+        raise InvalidArguments(_NONE)
     if once:
         await report(await Watcher(client).check_due())
         if troubles := _troubles(await records.monitors.all()):

@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
 
-from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.calls import LOCAL, Caller
 from perplexity_agent.core.errors import InvalidArguments, NotFound, StorageError
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.results.accounts import HistoryEntry
+from perplexity_agent.core.results.answers import Answer
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, dumps, loads
 from perplexity_agent.core.text.passages import best_passage
@@ -63,11 +64,11 @@ class History:
             entries = await self._table.newest(owner, limit)
         return [self._summary(entry, query or "") for entry in entries]
 
-    async def last_asked(self, owner: str, tools: Sequence[str]) -> tuple[str, Result] | None:
-        """The user's last question to one of these tools, and its result."""
+    async def last_answer(self) -> tuple[str, Answer] | None:
+        """The user's last question and its answer. What their MCP clients asked does not count."""
         await self._write()
-        entries = await self._table.newest(owner, 1, asked_of=tools)
-        return (entries[0].subject, self._result(entries[0])) if entries else None
+        entries = await self._table.newest(LOCAL, 1, asked_of="sonar_ask")
+        return (entries[0].subject, Answer.from_json(loads(entries[0].body))) if entries else None
 
     async def result(self, owner: str, key: str) -> Result:
         return self._result(await self.entry(owner, key))

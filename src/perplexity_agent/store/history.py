@@ -75,13 +75,12 @@ class HistoryTable:
         if await self._database.query("SELECT 1 FROM history WHERE created_at <= ?", (self._oldest(),)):
             await self.add([])
 
-    async def newest(self, owner: str, limit: int, *, asked_of: Sequence[str] = ()) -> list[Entry]:
-        """With `asked_of`, only what the user asked of those tools."""
+    async def newest(self, owner: str, limit: int, *, asked_of: str | None = None) -> list[Entry]:
+        """With `asked_of`, only what the user asked of that tool."""
         return await self._select(
-            """WHERE owner = ? AND created_at > ?
-               AND (? OR by_user AND tool IN (SELECT value FROM json_each(?)))
+            """WHERE owner = ? AND created_at > ? AND (? IS NULL OR by_user AND tool = ?)
                ORDER BY ends_at_byte DESC LIMIT ?""",
-            (owner, self._oldest(), not asked_of, list(asked_of), limit),
+            (owner, self._oldest(), asked_of, asked_of, limit),
         )
 
     async def matching(self, owner: str, query: str, limit: int) -> list[Entry]:

@@ -78,6 +78,10 @@ MIGRATIONS: list[tuple[str, ...]] = [
             id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, owner TEXT NOT NULL, created_at REAL NOT NULL,
             tool TEXT NOT NULL, subject TEXT NOT NULL, by_user INTEGER NOT NULL,
             ends_at_byte INTEGER NOT NULL, body TEXT NOT NULL)""",
+        """CREATE TABLE closed_tabs (
+            space_id INTEGER NOT NULL REFERENCES spaces ON DELETE CASCADE, closing INTEGER NOT NULL,
+            kind TEXT NOT NULL, url TEXT NOT NULL, title TEXT NOT NULL, group_name TEXT NOT NULL,
+            details TEXT NOT NULL, text TEXT NOT NULL)""",
         "CREATE INDEX history_by_age ON history (created_at)",
         "CREATE INDEX history_by_owner ON history (owner, ends_at_byte)",
         """CREATE VIRTUAL TABLE history_words USING fts5 (

@@ -13,7 +13,7 @@ from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.core.text.words import is_unspaced, terms
 from perplexity_agent.store.database import Database
 
-Kind = Literal["page", "search", "report", "plan", "translation"]
+Kind = Literal["page", "search", "report", "plan", "translation", "answer", "audit"]
 Role = Literal["user", "command", "assistant", "note", "error", "alert"]
 
 _PASSAGE_CHARS = 1000
@@ -28,8 +28,11 @@ _SEARCH = """
 _TAB_COLUMNS = "id, kind, url, title, flagged, group_name, visit"
 _TAB_AT = f"SELECT {_TAB_COLUMNS} FROM tabs WHERE space_id = ? AND address = ?"
 _NEXT_VISIT = "(SELECT ifnull(max(visit), 0) + 1 FROM tabs)"
+_LAST_CLOSING = "SELECT ifnull(max(closing), 0) FROM closed_tabs WHERE space_id = ?"
+_FORGET = "DELETE FROM closed_tabs WHERE space_id = ? AND closing "
 _RECALLED_AS = {"user": "You", "assistant": "Assistant", "alert": "Monitor"}
 _NO_LIMIT = -1
+_UNDOABLE_CLOSINGS = 20
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,9 @@ class PassageIndex:
 def _expression(query: str, operator: str) -> str:
     """Quoted, so that no word is FTS syntax. A term never holds a quotation mark."""
     wanted = list(dict.fromkeys(terms(query)))[:_MOST_TERMS]
-    return operator.join(f'"{term}"' + "*" * (len(term) == 1 and is_unspaced(term)) for term in wanted)
+    return operator.join(
+        f'"{term}"*' if len(term) == 1 and is_unspaced(term) else f'"{term}"' for term in wanted
+    )
 
 
 @dataclass(frozen=True)
@@ -155,7 +160,7 @@ class Body:
     """Suspected prompt injections."""
     warnings: list[str] = field(default_factory=list)
     state: Json = field(default_factory=dict)
-    """How far a plan or a translation has come."""
+    """How far a plan or a translation has come, or the result that the tab shows."""
 
 
 class TabTable:
@@ -218,8 +223,31 @@ class TabTable:
         async with self._database.transaction() as db:
             db.executemany("UPDATE tabs SET group_name = ? WHERE id = ?", rows)
 
-    async def close(self, tab: Tab) -> None:
-        await self._database.query("DELETE FROM tabs WHERE id = ?", (tab.id,))
+    async def close(self, space_id: int, tabs: Sequence[Tab]) -> None:
+        """Close tabs together, so that one `reopen` brings them all back."""
+        async with self._database.transaction() as db:
+            [last] = db.execute(_LAST_CLOSING, (space_id,)).fetchone()
+            db.executemany(
+                """INSERT INTO closed_tabs SELECT space_id, ?, kind, url, title, group_name, details, text
+                   FROM tabs JOIN tab_bodies ON tab_id = id WHERE id = ?""",
+                [(last + 1, tab.id) for tab in tabs],
+            )
+            db.executemany("DELETE FROM tabs WHERE id = ?", [(tab.id,) for tab in tabs])
+            db.execute(_FORGET + "<= ?", (space_id, last + 1 - _UNDOABLE_CLOSINGS))
+
+    async def reopen(self, space_id: int) -> list[Tab]:
+        """Undo the last closing. A tab that has been opened again since is left as it is."""
+        [[last]] = await self._database.query(_LAST_CLOSING, (space_id,))
+        sql = "SELECT * FROM closed_tabs WHERE space_id = ? AND closing = ? ORDER BY rowid"
+        tabs = []
+        for row in await self._database.query(sql, (space_id, last)):
+            if not (tab := await self.find(space_id, row["url"])):
+                body = _body(row["text"], loads(row["details"]))
+                tab, _ = await self.put(space_id, row["kind"], row["url"], row["title"], body)
+                await self.regroup({tab.id: row["group_name"]})
+            tabs.append(tab)
+        await self._database.query(_FORGET + "= ?", (space_id, last))
+        return tabs
 
 
 def _body(text: str, details: Json) -> Body:

@@ -10,16 +10,19 @@ from textual.content import Content
 from textual.theme import Theme
 from textual.widgets import Input, Static
 
+from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.store.spaces import Message
 from perplexity_agent.tui import help
 from perplexity_agent.tui.conversation import Conversation
 from perplexity_agent.tui.document import Document
+from perplexity_agent.tui.outline import OutlineScreen
 from perplexity_agent.tui.prompt import Prompt
 from perplexity_agent.tui.reader import Reader
 from perplexity_agent.tui.sidebar import Sidebar
 from perplexity_agent.tui.spaces.session import Session
 from perplexity_agent.tui.spaces.workspace import Signal
 from perplexity_agent.tui.status import StatusBar
+from perplexity_agent.tui.typesetting import Place
 
 _ZOOMS = ("", "-only-reader", "-only-assistant")
 
@@ -54,7 +57,7 @@ LIGHT = Theme(
 class Browser(App[None]):
     TITLE = "perplexity-agent"
     CSS_PATH = "app.tcss"
-    AUTO_FOCUS = "Prompt, HelpScreen Document"
+    AUTO_FOCUS = "Prompt, HelpScreen Document, OutlineScreen OptionList"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -64,6 +67,10 @@ class Browser(App[None]):
         Binding("ctrl+s", "submit('/tldr')"),
         Binding("ctrl+r", "submit('/step')"),
         Binding("ctrl+t", "switch_theme"),
+        Binding("ctrl+f", "start_find", priority=True),
+        Binding("f3", "find(1)"),
+        Binding("shift+f3,f4", "find(-1)"),
+        Binding("ctrl+o", "submit('/outline')"),
         Binding("f1", "submit('/help')"),
         Binding("f2", "zoom"),
     ]
@@ -88,6 +95,7 @@ class Browser(App[None]):
         )
         self._stale: set[Signal] = set()
         self._zoom = ""
+        self._found = ""
 
     def compose(self) -> ComposeResult:
         yield self._panes
@@ -118,10 +126,12 @@ class Browser(App[None]):
         self._show_hint()
 
     def on_document_link_picked(self, event: Document.LinkPicked) -> None:
-        self.hint.update(Content(f"Enter opens {event.url}"), layout=False)
+        chosen = self.reader.show_note(event.url)
+        self.hint.update(Content(help.DOCUMENT_HINT if chosen else f"Enter opens {event.url}"), layout=False)
 
     def on_document_link_opened(self, event: Document.LinkOpened) -> None:
-        self.session.follow(event.url)
+        if not self.reader.show_note(event.url):
+            self.session.follow(event.url)
 
     def on_key(self, event: events.Key) -> None:
         """Typing in a pane goes to the input line."""
@@ -136,7 +146,31 @@ class Browser(App[None]):
     def action_cancel(self) -> None:
         if not self.session.cancel():
             self._set_zoom("")
+            self.reader.show_note(None)
+            self.reader.document.find("", 0)
+            self._found = ""
+            self._show_hint()
             self.prompt.focus()
+
+    def action_start_find(self) -> None:
+        if not self.screen.is_modal:
+            self.prompt.focus()
+            self.prompt.put("/find ")
+
+    def action_find(self, step: int) -> None:
+        if not (words := self.workspace.sought):
+            self.action_start_find()
+            return
+        number, count = self.reader.document.find(words, step)
+        if not count and " " in words and self.workspace.roughly:
+            self.workspace.sought = words.rpartition(" ")[0]
+            self.action_find(step)
+            return
+        self._found = (
+            f"{number} of {count} · F3 next · F4 previous · Esc clears" if count else "not in this tab"
+        )
+        self._found = f"“{shorten(words, 30)}”: {self._found}"
+        self.hint.update(Content(self._found), layout=False)
 
     def action_switch_tab(self, step: int) -> None:
         self.session.perform(lambda: self.workspace.show_neighbour(step))
@@ -173,6 +207,14 @@ class Browser(App[None]):
             self.sidebar.update()
         if Signal.READER in stale:
             self.reader.update()
+            self._found = ""
+        if Signal.FIND in stale:
+            self.call_after_refresh(self.action_find, 1)  # A tab that has just opened has no size yet.
+        if Signal.COPY in stale:
+            self.copy_to_clipboard(self.workspace.copied)
+        if Signal.OUTLINE in stale and not self.screen.is_modal:
+            document = self.reader.document
+            self.push_screen(OutlineScreen(document.blocks, (document.place or Place()).block), self._jump)
         if Signal.MESSAGES in stale:
             self.conversation.update()
             self._reveal_error()
@@ -183,6 +225,10 @@ class Browser(App[None]):
         if not isinstance(self.focused, Document):
             self._show_hint()
 
+    def _jump(self, block: int | None) -> None:
+        if block is not None:
+            self.reader.document.show(self.reader.document.blocks, Place(block))
+
     def _reveal_error(self) -> None:
         if self._zoom == "-only-reader" and [each.role for each in self.workspace.messages[-1:]] == ["error"]:
             self._set_zoom("")
@@ -190,7 +236,9 @@ class Browser(App[None]):
     def _show_hint(self) -> None:
         if self.focused is self.prompt:
             busy = any(turn.activity for turn in self.session.turns.values())
-            hint = help.hint_for(self.prompt.value) or (help.BUSY_HINT if busy else help.PROMPT_HINT)
+            hint = help.hint_for(self.prompt.value) or (
+                help.BUSY_HINT if busy else self._found or help.PROMPT_HINT
+            )
         else:
             hint = help.SIDEBAR_HINT if self.focused is self.sidebar else help.DOCUMENT_HINT
         if self.hint.content != Content(hint):

@@ -1,5 +1,7 @@
 """Shows Markdown of any length. Textual's own makes a widget of each paragraph, which takes seconds."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,11 +16,23 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from perplexity_agent.tui.typesetting import Block, Place, Sheet, Typesetter, url_of
+from perplexity_agent.tui.spaces.prose import without_links
+from perplexity_agent.tui.typesetting import (
+    NOTE,
+    Block,
+    Place,
+    Sheet,
+    Typesetter,
+    pattern_of,
+    restyled,
+    url_of,
+)
 
-_TONES = ("heading", "link", "code", "quiet", "good", "doubt", "bad", "said")
+_TONES = ("heading", "link", "code", "quiet", "good", "doubt", "bad", "said", "match", "current")
 _LONGEST_LINE = 100
 _SHORTEST_LINE = 10
+_LINES_ABOVE_A_MATCH = 2
+_MARKUP = re.compile(r"\*\*|`|\\(?=\W)")
 
 
 class Document(ScrollView, can_focus=True):
@@ -48,23 +62,46 @@ class Document(ScrollView, can_focus=True):
         self.place: Place | None = None if follows else Place()
         """The top line in view; None at the end."""
         self._follows = follows
-        self._blocks: Sequence[Block] = ()
+        self.blocks: Sequence[Block] = ()
         self._typesetter: Typesetter | None = None
         self._sheet: Sheet | None = None
         self._picked: tuple[int, str] | None = None
         self._settling = False
+        self._sought: re.Pattern[str] | None = None
+        self._current = (0, 0)
+        """The match that was found last: its block, and its number there."""
 
     def show(self, blocks: Sequence[Block], place: Place | None) -> None:
-        self._blocks, self.place, self._picked = blocks, place, None
+        self.blocks, self.place, self._picked, self._sought = blocks, place, None, None
         self._lay_out()
 
     def revise(self, blocks: Sequence[Block]) -> None:
         """Change the text, keeping what is in view where it is."""
-        if blocks != self._blocks:
+        if blocks != self.blocks:
             place = self.place
-            if place and place.block < len(self._blocks) and self._blocks[place.block] in blocks:
-                place = Place(blocks.index(self._blocks[place.block]), place.line)
+            if place and place.block < len(self.blocks) and self.blocks[place.block] in blocks:
+                place = Place(blocks.index(self.blocks[place.block]), place.line)
             self.show(blocks, place)
+
+    def find(self, words: str, step: int) -> tuple[int, int]:
+        """Go to the next or the previous match, wrapping round. Returns its number and their count."""
+        sheet, pattern = self._sheet, pattern_of(words)
+        # Counted in the source, since setting a whole long page would take seconds.
+        counts = [len(pattern.findall(_MARKUP.sub("", without_links(block.text)))) for block in self.blocks]
+        places = [(at, nth) for at, count in enumerate(counts) for nth in range(count)]
+        again, self._sought = self._sought == pattern, pattern if places else None
+        self.refresh()
+        if not (sheet and places):
+            return 0, 0
+        if again:
+            number = bisect_left(places, self._current) + step
+        else:
+            number = bisect_left(places, (self.place.block if self.place else 0, 0))
+        self._current = at, nth = places[number % len(places)]
+        line = next((match[0][0] for match in sheet.matches(at, pattern)[nth:]), 0)
+        self.place = Place(at, max(line - _LINES_ABOVE_A_MATCH, 0))
+        self._settle()
+        return number % len(places) + 1, len(places)
 
     def turn_page(self, direction: int) -> None:
         self.scroll_relative(y=direction * max(self.size.height - 1, 1), animate=False, immediate=True)
@@ -72,10 +109,19 @@ class Document(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         line = self._sheet.line(y) if self._sheet else Strip([])
-        if self._picked and self._picked[0] == y and self.has_focus:
+        if self._sheet and self._sought and y < self._sheet.height:
+            at, row = self._sheet.place_of(y)
+            for nth, match in enumerate(self._sheet.matches(at, self._sought)):
+                style = self.get_component_rich_style(
+                    f"document--{'current' if (at, nth) == self._current else 'match'}"
+                )
+                for start, end in (span for its_row, *span in match if its_row == row):
+                    line = restyled(line, start, end, style)
+        if self._picked and self.has_focus and (self._picked[0] == y or self._picked[1].startswith(NOTE)):
             line = Strip(_reversed(segment, self._picked[1]) for segment in line)
         if self.text_selection and (span := self.text_selection.get_span(y)):
-            line = _highlighted(line, *span, self.screen.get_component_rich_style("screen--selection"))
+            colour = self.screen.get_component_rich_style("screen--selection").bgcolor
+            line = restyled(line, span[0], None if span[1] < 0 else span[1], Style(bgcolor=colour))
         base = self.rich_style
         return line.apply_style(base).adjust_cell_length(self.size.width, base).apply_offsets(0, y)
 
@@ -161,7 +207,7 @@ class Document(ScrollView, can_focus=True):
 
     def _lay_out(self) -> None:
         if self._typesetter:
-            self._sheet = Sheet(self._blocks, self._typesetter, self._sheet)
+            self._sheet = Sheet(self.blocks, self._typesetter, self._sheet)
             self._settle()
 
     def _settle(self) -> None:
@@ -179,10 +225,3 @@ class Document(ScrollView, can_focus=True):
 def _reversed(segment: Segment, url: str) -> Segment:
     picked = url_of(segment.style) == url
     return Segment(segment.text, Style(reverse=True) + segment.style) if picked else segment
-
-
-def _highlighted(line: Strip, start: int, end: int, style: Style) -> Strip:
-    """`start` and `end` count characters, and an `end` of -1 is the line's."""
-    left, right = (Segment(line.text[:at]).cell_length for at in (start, None if end < 0 else end))
-    middle = Segment.apply_style(line.crop(left, right), post_style=Style(bgcolor=style.bgcolor))
-    return Strip([*line.crop(0, left), *middle, *line.crop(right)])

@@ -16,9 +16,11 @@ KEYS = {
     "Esc": "Cancel the newest work; else back to input",
     "Tab": "Complete a command; else the next pane",
     "↑ ↓": "Earlier lines; in a pane, move",
-    "← → Enter": "In a pane, pick a link and open it",
+    "← → Enter": "In a pane, pick a link or a sentence",
     "PgUp PgDn": "Scroll the reader, or the focused pane",
     "Ctrl+N Ctrl+P": "The next tab, the previous tab",
+    "Ctrl+F F3 F4": "Find in the tab; next; previous",
+    "Ctrl+O": "The tab's outline",
     "Ctrl+S": "Summarise the current tab",
     "Ctrl+R": "Run the plan's next step",
     "Ctrl+T": "Light or dark",
@@ -27,10 +29,10 @@ KEYS = {
     "F1": "This help",
     "Ctrl+Q": "Quit",
 }
-PROMPT_HINT = "Tab panes · ^N ^P tabs · PgUp PgDn scroll · F2 enlarge · F1 help · ^Q quit"
+PROMPT_HINT = "Tab panes · ^N ^P tabs · ^F find · ^O outline · F2 enlarge · F1 help · ^Q quit"
 BUSY_HINT = "Esc cancels · you can go on typing"
 SIDEBAR_HINT = "↑ ↓ switch tabs · Enter read · Del close · Tab next pane · Esc input"
-DOCUMENT_HINT = "↑ ↓ scroll · ← → pick a link · Enter open · Tab next pane · Esc input"
+DOCUMENT_HINT = "↑ ↓ scroll · ← → pick a link or sentence · Enter open · Tab pane · Esc input"
 _DEMO = "This is a simulator, with a few made-up pages and a pretend model. Try `/search tidal power`."
 
 

@@ -56,7 +56,7 @@ class Prompt(Input):
 
     def action_complete(self) -> None:
         if line := commands.complete(self.value, self._workspace):
-            self._put(line)
+            self.put(line)
         else:
             self.screen.focus_next()
 
@@ -65,8 +65,8 @@ class Prompt(Input):
             self._unsent = self.value
         lines = [self._unsent, *dict.fromkeys(reversed(self._workspace.typed))]
         self._steps_back = max(min(self._steps_back + step, len(lines) - 1), 0)
-        self._put(lines[self._steps_back])
+        self.put(lines[self._steps_back])
 
-    def _put(self, line: str) -> None:
+    def put(self, line: str) -> None:
         self.value = line
         self.cursor_position = len(line)

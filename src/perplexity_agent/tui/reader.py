@@ -11,7 +11,7 @@ from perplexity_agent.store.spaces import Body, Tab
 from perplexity_agent.tui import help
 from perplexity_agent.tui.document import Document
 from perplexity_agent.tui.spaces.workspace import Workspace
-from perplexity_agent.tui.typesetting import Block, Place, blocks_of
+from perplexity_agent.tui.typesetting import NOTE, Block, Place, blocks_of
 
 _SUMMARISE = ("Summarise ^S", "/tldr")
 _NEXT_STEP = ("Next step ^R", "/step")
@@ -33,9 +33,11 @@ class Reader(Vertical):
             yield button
         yield Static(id="flags", markup=False)
         yield self.document
+        yield Static(id="note", markup=False)
 
     def update(self) -> None:
         tab, body = self._workspace.tab, self._workspace.body
+        self.show_note(None)
         self._places[self._shown] = self.document.place
         self._shown = tab.id if tab else None
         blocks = (
@@ -55,6 +57,14 @@ class Reader(Vertical):
             button.label, command = _NEXT_STEP if tab.kind == "plan" else _SUMMARISE
             button.action = f"app.submit({command!r})"
 
+    def show_note(self, url: str | None) -> bool:
+        """Show the quote behind a chosen sentence. False if the link is not one's, which hides the last."""
+        note, chosen = self.query_one("#note", Static), url is not None and url.startswith(NOTE)
+        if url and chosen:
+            note.update(list(self._workspace.body.state["notes"].values())[int(url.removeprefix(NOTE))])
+        note.display = chosen
+        return chosen
+
 
 def _blocks(tab: Tab, body: Body) -> list[Block]:
     notices = [
@@ -65,4 +75,5 @@ def _blocks(tab: Tab, body: Body) -> list[Block]:
         *(f"**⚠** {escape(warning)}" for warning in body.warnings),
     ]
     citations = tuple(source.url for source in body.sources) if tab.kind != "search" else ()
-    return [*blocks_of("\n".join(notices)), *blocks_of(body.text or "*This page has no text.*", citations)]
+    text, sentences = body.text or "*This page has no text.*", tuple(body.state.get("notes", ()))
+    return [*blocks_of("\n".join(notices)), *blocks_of(text, citations, sentences=sentences)]

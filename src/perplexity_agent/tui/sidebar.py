@@ -11,7 +11,15 @@ from textual.widgets.option_list import Option
 from perplexity_agent.store.spaces import Tab
 from perplexity_agent.tui.spaces.session import Session
 
-_ICONS = {"page": "•", "search": "»", "report": "§", "plan": "≡", "translation": "↔"}
+_ICONS = {
+    "page": "•",
+    "search": "»",
+    "report": "§",
+    "plan": "≡",
+    "translation": "↔",
+    "answer": "¶",
+    "audit": "✓",
+}
 
 
 class Sidebar(OptionList):

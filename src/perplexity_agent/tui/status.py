@@ -37,6 +37,7 @@ class StatusBar(Horizontal):
         workspace = self._session.workspace
         budget = workspace.client.service.settings.daily_budget_usd
         spend = f"${workspace.spent_usd:,.3f}{'' if budget is None else ' of ' + dollars(budget)} today"
+        spend = f"{workspace.model.partition('/')[2]} · {spend}" if workspace.model else spend
         if not workspace.monitors:
             return spend
         troubled = sum(bool(monitor.problem) for monitor in workspace.monitors)

@@ -1,10 +1,11 @@
 """Turns Markdown into lines. Only web links and citations do anything, and nothing in the text is markup."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 from typing import Any, ClassVar, NamedTuple
 
 from markdown_it import MarkdownIt
@@ -20,10 +21,17 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from perplexity_agent.core.text.clean import clean
+from perplexity_agent.core.text.markdown import code_blocks
 from perplexity_agent.core.text.parts import parts
 from perplexity_agent.core.text.urls import is_web
+from perplexity_agent.core.text.words import UNSPACED
 
+Match = list[tuple[int, int, int]]
+"""For each line that it touches: the line, and its first and last character there."""
+
+NOTE = "note:"
 _BLOCK_CHARS = 2500
+_HEADING = re.compile(r"^(#{1,6}) +(.*)", re.MULTILINE)
 # HTML would vanish, as in `List<T>`; and a definition such as `[1]: …` would take over a citation.
 _PARSER = MarkdownIt("js-default").disable(["reference", "image", "entity"])
 _CITATION = re.compile(r"(\[\d{1,3}\])")
@@ -49,10 +57,59 @@ class Block:
     """A blank line follows it."""
     owner: int = 0
     """Tells apart blocks that read the same."""
+    sentences: tuple[str, ...] = ()
+    """Those of the document that can be chosen. The nth is a link to `note:n`."""
+
+    @property
+    def heading(self) -> tuple[int, str] | None:
+        """The level and the words of the heading that it starts with."""
+        if self.tone or not (found := _HEADING.match(self.text)):
+            return None
+        words = (token.content for token in _PARSER.parseInline(found[2])[0].children or ())
+        return len(found[1]), clean("".join(words))
 
 
-def blocks_of(text: str, citations: tuple[str, ...] = (), owner: int = 0) -> list[Block]:
-    return [Block(part, citations=citations, owner=owner) for part in parts(text, _BLOCK_CHARS)]
+def blocks_of(
+    text: str, citations: tuple[str, ...] = (), owner: int = 0, sentences: tuple[str, ...] = ()
+) -> list[Block]:
+    """Each heading starts a block, so that the outline can jump to it."""
+    prose = [0, *chain.from_iterable(code_blocks(text)), len(text)]
+    starts = [
+        found.start()
+        for at in range(0, len(prose), 2)
+        for found in _HEADING.finditer(text, *prose[at : at + 2])
+    ]
+    return [
+        Block(part, citations=citations, owner=owner, sentences=sentences)
+        for start, end in pairwise([0, *starts, len(text)])
+        for part in parts(text[start:end], _BLOCK_CHARS)
+    ]
+
+
+@lru_cache(maxsize=512)
+def pattern_of(words: str, *, loose: bool = False) -> re.Pattern[str]:
+    """Finds words in any case, however lines wrap. A `loose` one ignores punctuation and markup too."""
+    other = rf"[^\W_{UNSPACED}]+" if loose else rf"[^\s{UNSPACED}]+"
+    pieces = map(re.escape, re.findall(rf"[{UNSPACED}]|{other}", words))
+    return re.compile((r"[\W_]*+" if loose else r"[\s▌]*+").join(pieces) or "(?!)", re.IGNORECASE)
+
+
+def matches_in(lines: Sequence[Strip], pattern: re.Pattern[str]) -> list[Match]:
+    starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
+    return [
+        [
+            (y, max(found.start() - starts[y], 0), min(found.end() - starts[y], len(lines[y].text.rstrip())))
+            for y in range(bisect_right(starts, found.start()) - 1, bisect_left(starts, found.end()))
+        ]
+        for found in pattern.finditer("\n".join(line.text for line in lines))
+    ]
+
+
+def restyled(line: Strip, start: int, end: int | None, style: Style) -> Strip:
+    """With a style laid over some of its characters."""
+    left, right = (Segment(line.text[:at]).cell_length for at in (start, end))
+    middle = Segment.apply_style(line.crop(left, right), post_style=style)
+    return Strip([*line.crop(0, left), *middle, *line.crop(right)])
 
 
 def url_of(style: Style | None) -> str | None:
@@ -72,6 +129,9 @@ class Typesetter:
             Text(block.text, self._tones[block.tone]) if block.tone else _Markdown(block, self._code_theme)
         )
         lines = [Strip(map(self._finish, line)) for line in self._console.render_lines(content, pad=False)]
+        for number, sentence in enumerate(block.sentences):
+            for y, start, end in chain(*matches_in(lines, pattern_of(sentence, loose=True))):
+                lines[y] = restyled(lines[y], start, end, Style(meta={"url": f"{NOTE}{number}"}))
         filled = [at for at, line in enumerate(lines) if line.text.strip()]
         return (lines[filled[0] : filled[-1] + 1] if filled else []) + ([Strip([])] if block.spaced else [])
 
@@ -197,6 +257,9 @@ class Sheet:
         self._starts = [0, *accumulate(self._heights)]
         last = max(self.height - rows, 0)
         return min(self._starts[at] + place.line, last) if place else last
+
+    def matches(self, at: int, pattern: re.Pattern[str]) -> list[Match]:
+        return matches_in(self._lines(at), pattern)
 
     def _set_enough(self, indices: Iterable[int], rows: int) -> None:
         for at in indices:

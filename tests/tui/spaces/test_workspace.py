@@ -104,7 +104,7 @@ async def test_retention_drops_the_tab_seen_longest_ago_and_the_oldest_messages(
 
     assert desk.titles == ["tidal", "battery"]
     assert len(desk.workspace.messages) == 3 and "Closed heat" in desk.workspace.messages[1].text
-    assert "Nothing in this Space" in (await desk.enter("/recall pumps")).text
+    assert "Found in 0 pages, 0 messages" in (await desk.enter("/recall pumps")).text
 
 
 async def test_deleting_a_space_leaves_nothing_of_it_and_stops_its_work(desk, perplexity):

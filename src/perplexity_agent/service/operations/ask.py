@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from perplexity_agent.core.errors import UpstreamError
+from perplexity_agent.core.errors import InvalidArguments, UpstreamError
 from perplexity_agent.core.results.answers import Answer, Checks, Conflict
 from perplexity_agent.core.text.jsontext import objects, present, string
 from perplexity_agent.core.text.passages import best_passage
@@ -27,6 +28,7 @@ from perplexity_agent.service.fields import (
     SearchFilters,
 )
 from perplexity_agent.service.operation import WEB_TEXT, Operation
+from perplexity_agent.service.operations.response_inputs import Part
 
 _MAX_CONVERSATION_CHARS = 200_000
 # A level has citation rules of its own, which `instructions` would replace. A direct model has none.
@@ -54,6 +56,17 @@ Model = Annotated[str, AfterValidator(route)]
 Steps = Annotated[int, Field(ge=1, le=500)]
 
 
+class Message(Arguments):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.role == "user" and not self.content.strip():
+            raise ValueError("a user message is empty")
+        return self
+
+
 class SonarAsk(FilteredQuestion):
     model: Model = Field(
         default="sonar",
@@ -66,21 +79,15 @@ class SonarAsk(FilteredQuestion):
     max_output_tokens: OutputTokens | None = None
     max_steps: Steps | None = None
     previous_response_id: Handle | None = Field(default=None, description="For a follow-up.")
+    # These two are for the command line and the library, so the tool's schema spends no room on them.
+    attachments: SkipJsonSchema[list[Part]] = Field(default=[], max_length=10)
+    """Parts as `responses_create` takes them."""
+    last_exchange: SkipJsonSchema[list[Message]] = Field(default=[], max_length=2)
+    """Sent in place of `previous_response_id` if Perplexity no longer has that."""
 
     @property
     def owned_response(self) -> str | None:
         return self.previous_response_id
-
-
-class Message(Arguments):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if self.role == "user" and not self.content.strip():
-            raise ValueError("a user message is empty")
-        return self
 
 
 class _Conversation(Request):
@@ -104,14 +111,25 @@ class AskPerplexity(SearchFilters, _Conversation):
 
 async def _ask(given: SonarAsk, buyer: Buyer) -> Answer:
     guidance = [{"role": "system", "content": given.system_prompt}] if given.system_prompt else []
+    parts = [{"type": "input_text", "text": given.question}, *given.attachments]
+    asked = {"role": "user", "content": parts if given.attachments else given.question}
     request = AgentRequest(
-        [*guidance, {"role": "user", "content": given.question}] if guidance else given.question,
+        [*guidance, asked] if guidance or given.attachments else given.question,
         reasoning_effort=given.reasoning.effort if given.reasoning else None,
         json_schema=given.response_format.upstream() if given.response_format else None,
         max_output_tokens=given.max_output_tokens,
         previous_response_id=given.previous_response_id,
     )
-    return await _answer(buyer, given, request, given.question)
+    try:
+        return await _answer(buyer, given, request, given.question)
+    except InvalidArguments as error:
+        # An unknown previous_response_id gets a refusal that gives no reason, and is not billed.
+        if not (given.last_exchange and error.reason == "unexplained"):
+            raise
+    buyer.job.warn("Perplexity no longer has the conversation, so only its last exchange was sent.")
+    messages = [*guidance, *(message.model_dump() for message in given.last_exchange), asked]
+    request = replace(request, input=messages, previous_response_id=None)
+    return await _answer(buyer, given, request, given.question, "answer from the last exchange")
 
 
 async def _converse(given: AskPerplexity, buyer: Buyer) -> Answer:
@@ -126,9 +144,9 @@ async def _converse(given: AskPerplexity, buyer: Buyer) -> Answer:
 
 
 async def _answer(
-    buyer: Buyer, given: SonarAsk | AskPerplexity, request: AgentRequest, question: str
+    buyer: Buyer, given: SonarAsk | AskPerplexity, request: AgentRequest, question: str, step: str = "answer"
 ) -> Answer:
-    run = await buyer.run("answer", _searching(request, given))
+    run = await buyer.run(step, _searching(request, given))
     limit = "max_output_tokens" if isinstance(given, SonarAsk) else "max_tokens"
     warn = buyer.job.warn
     if request.json_schema:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.jsontext import Json, present
+from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.parts import parts
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.core.text.urls import canonical
@@ -16,7 +17,7 @@ from perplexity_agent.store.spaces import Message, Source
 from perplexity_agent.tui.spaces import prompts
 from perplexity_agent.tui.spaces.prompts import Prompt
 from perplexity_agent.tui.spaces.prose import without_citations
-from perplexity_agent.tui.spaces.workspace import Turn
+from perplexity_agent.tui.spaces.workspace import Turn, UsageError
 
 _PASSAGES = 30
 _TURNS = 60
@@ -80,6 +81,21 @@ async def summarise_all(turn: Turn, _: str) -> None:
     await _reply(turn, prompts.SUMMARY, {}, await _overviews(turn, _ALL_TABS_CHARS))
 
 
+async def start_afresh(turn: Turn, _: str) -> None:
+    """The recorded command is itself the mark at which `_earlier` stops."""
+    await turn.say("A new conversation: nothing above goes to the model. Your tabs stay open.")
+
+
+async def choose_model(turn: Turn, name: str) -> None:
+    workspace, default = turn.workspace, turn.workspace.client.service.settings.synthesis_model
+    if name:
+        if name.lower() != "default" and not re.fullmatch(r"[\w.-]{1,64}/[\w.:-]{1,128}", name, re.ASCII):
+            raise UsageError(f"Give provider/model, such as {default}, or default.")
+        workspace.model = "" if name.lower() == "default" else name.lower()
+        await turn.records.spaces.prefer("model", workspace.model)
+    await turn.say(f"Chat, summaries and translations use {escape(workspace.model or default)}.")
+
+
 async def answer(
     turn: Turn,
     question: str,
@@ -113,9 +129,10 @@ async def _reply(
 async def _earlier(turn: Turn) -> list[Message]:
     """The questions and answers before this one. A command counts where it was answered."""
     messages = await turn.records.messages.latest(turn.space.id, _TURNS, ("user", "command", "assistant"))
+    start = max((at for at, message in enumerate(messages) if message.text.lower() == "/new"), default=0)
     return [
         message
-        for message, following in pairwise(messages)
+        for message, following in pairwise(messages[start:])
         if message.role != "command" or following.role == "assistant"
     ]
 

@@ -1,21 +1,26 @@
 """Searching, opening and closing tabs, and finding things again."""
 
 import re
-from urllib.parse import urlsplit
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote, unquote, urldefrag, urlsplit
 
 from perplexity_agent.core.errors import NotFound
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.passages import best_passage
-from perplexity_agent.core.text.words import terms
+from perplexity_agent.core.text.urls import is_web
+from perplexity_agent.core.text.words import terms, word_pattern
 from perplexity_agent.store.spaces import Body, Source
-from perplexity_agent.tui.spaces import assistant
-from perplexity_agent.tui.spaces.calls import web_address
+from perplexity_agent.tui.spaces import assistant, results
+from perplexity_agent.tui.spaces.calls import local_file, web_address
 from perplexity_agent.tui.spaces.prose import link, without_citations, without_links
 from perplexity_agent.tui.spaces.workspace import Turn, UsageError
 
 _SNIPPET_CHARS = 220
 _RECALLED = 10
+_AT_TEXT = "#:~:text="  # As browsers link to words in a page.
+_PHRASE_WORDS, _PHRASE_CHARS = 4, 40
 _DECORATION = re.compile(r"^ *(?:#+|[-*>]) |\*\*", re.MULTILINE)
 
 
@@ -35,7 +40,7 @@ async def search(turn: Turn, query: str) -> None:
 async def open_page(turn: Turn, target: str) -> None:
     """A URL is fetched afresh. A number goes to its tab, if that is open."""
     if not (target.isdecimal() and len(target) < 10):
-        await _fetch(turn, target)
+        await _fetch(turn, local_file(target) or web_address(target))
         return
     numbered = turn.workspace.numbered
     if not 1 <= int(target) <= len(numbered):
@@ -44,45 +49,93 @@ async def open_page(turn: Turn, target: str) -> None:
     await follow(turn, numbered[int(target) - 1].url)
 
 
-async def follow(turn: Turn, url: str) -> None:
+async def follow(turn: Turn, link_target: str) -> None:
+    url, _, words = link_target.partition(_AT_TEXT)
     if tab := await turn.records.tabs.find(turn.space.id, url):
         await turn.workspace.show(tab)
-    elif url.startswith(("search:", "report:", "plan:", "translation:")):
-        raise NotFound("That tab has been closed. Run its command again.")
-    else:
+    elif url.startswith(results.HISTORY):
+        await results.open_entry(turn, url)
+    elif is_web(url):
         await _fetch(turn, url)
+    else:
+        raise NotFound("That tab has been closed. /reopen or /recall may bring it back.")
+    if words and turn.in_view:
+        turn.workspace.find(unquote(words.partition(",")[0]), roughly=True)
 
 
 async def close(turn: Turn, which: str) -> None:
     if which.lower() not in ("", "all"):
         raise UsageError("It closes the current tab, or all of them.")
-    for tab in await turn.all_tabs() if which else [(await turn.reading())[0]]:
-        await turn.records.tabs.close(tab)
+    await turn.records.tabs.close(
+        turn.space.id, await turn.all_tabs() if which else [(await turn.reading())[0]]
+    )
+
+
+async def reopen(turn: Turn, _: str) -> None:
+    if not (tabs := await turn.records.tabs.reopen(turn.space.id)):
+        raise NotFound("No closed tab is left in this Space. /recall searches the history.")
+    await turn.workspace.refresh()
+    if turn.in_view:
+        await turn.workspace.show(await turn.records.tabs.find(turn.space.id, tabs[-1].url))
+
+
+async def find(turn: Turn, words: str) -> None:
+    await turn.reading()
+    if not (words or turn.workspace.sought):
+        raise UsageError("Give the words to find.")
+    turn.workspace.find(words or turn.workspace.sought)
 
 
 async def recall(turn: Turn, words: str) -> None:
     if not terms(words):
         raise UsageError("Give a word that is not among the very commonest.")
     found = await turn.records.passages.recall(turn.space.id, words, _RECALLED)
-    pages = [each for each in found if each.url]
-    entries = [
-        f"[{number}] **{link(page)}**\n{_snippet(page, words)}" for number, page in enumerate(pages, 1)
+    pages, messages = [each for each in found if each.url], [each for each in found if not each.url]
+    shown = {tab.title for tab in turn.workspace.tabs if tab.kind != "page"}
+    earlier = [
+        Source(f"{entry.subject}, {entry.date[:10]}", results.HISTORY + entry.key, entry.passage)
+        for entry in await turn.workspace.client.history(words, _RECALLED)
+        if entry.subject not in shown
     ]
-    entries += [f"**{each.title}:** {_snippet(each, words)}" for each in found if not each.url]
-    heading = f"Found in {counted(len(pages), 'page')} and {counted(len(found) - len(pages), 'message')}."
-    nothing = "Nothing in this Space has all of those words."
-    await turn.say("\n\n".join([heading, *entries]) if found else nothing, sources=pages)
+    if not (found or earlier):
+        await turn.say("Nothing in this Space or the history has all of those words.")
+        return
+    entries = [
+        f"Found in {counted(len(pages), 'page')}, {counted(len(messages), 'message')} and "
+        f"{counted(len(earlier), 'earlier result')}."
+    ]
+    targets = [_at_match(each, words) for each in pages + earlier]
+    entries += [f"[{n}] **{link(each)}**\n{_snippet(each, words)}" for n, each in enumerate(targets, 1)]
+    entries += [f"**{each.title}:** {_snippet(each, words)}" for each in messages]
+    await turn.say("\n\n".join(entries), sources=targets)
 
 
-async def _fetch(turn: Turn, url: str) -> None:
-    page, body = await turn.calls.fetch(web_address(url))
+def _at_match(source: Source, query: str) -> Source:
+    """With an address that opens it where the best passage first has one of the words."""
+    passage, wanted = _passage(source, query), set(terms(query))
+    start = next((word.start() for word in word_pattern().finditer(passage) if wanted & {*terms(word[0])}), 0)
+    phrase = " ".join(passage[start : start + _PHRASE_CHARS].split()[:_PHRASE_WORDS])
+    return replace(
+        source,
+        url=(urldefrag(source.url).url if is_web(source.url) else source.url)
+        + _AT_TEXT
+        + quote(phrase, safe=""),
+    )
+
+
+async def _fetch(turn: Turn, target: str | Path) -> None:
+    page, body = await turn.calls.fetch(target)
     await turn.put_tab("page", page.url, page.title, body)
 
 
 def _snippet(source: Source, query: str) -> str:
+    return escape(_passage(source, query))
+
+
+def _passage(source: Source, query: str) -> str:
     # A number in brackets belongs to another list than the one that this snippet goes into.
     text = _DECORATION.sub("", without_citations(without_links(source.text)))
-    return escape(best_passage(text, query, _SNIPPET_CHARS))
+    return best_passage(text, query, _SNIPPET_CHARS)
 
 
 def _site(url: str) -> str:

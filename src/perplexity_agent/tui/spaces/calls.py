@@ -3,9 +3,11 @@
 Page text goes only to `write`, whose model has no tools. `search` and `research` get the user's own words.
 """
 
+import os
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from perplexity_agent.core.calls import Progress, Sink
@@ -48,11 +50,19 @@ class Written:
             return []
 
 
+def local_file(typed: str) -> Path | None:
+    """The file that the user means, if there is one. Only typed text comes here, and never a link."""
+    path = os.path.expanduser(typed.strip("\"'"))  # noqa: PTH111 (`Path`'s own raises for an unknown user)
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113 (`Path`'s own raises for a long name)
+
+
 def web_address(typed: str) -> str:
     if _BARE_HOST.fullmatch(typed):
         return f"https://{typed}"
     if not is_web(typed):
-        raise InvalidArguments(f"{shorten(typed, 60)} is not a web address. Give an http or https URL.")
+        raise InvalidArguments(
+            f"{shorten(typed, 60)} is not a web address, nor a file. Give an http or https URL."
+        )
     return typed
 
 
@@ -62,7 +72,9 @@ def flags_in(flags: Iterable[Flag]) -> list[Json]:
 
 
 class Calls:
-    def __init__(self, client: AsyncClient, sink: Sink = lambda _: None) -> None:
+    def __init__(self, client: AsyncClient, sink: Sink = lambda _: None, model: str = "") -> None:
+        """With no `model`, PERPLEXITY_SYNTHESIS_MODEL writes."""
+        self._model = model
         self._client = client
         self._sink = sink
 
@@ -72,9 +84,10 @@ class Calls:
         results = [Source(_title(hit.title, hit.url), hit.url, hit.snippet) for hit in hits]
         return Found(results, flags_in(found.flags), found.warnings)
 
-    async def fetch(self, url: str) -> tuple[Source, Body]:
+    async def fetch(self, target: str | Path) -> tuple[Source, Body]:
         # With its fragment, a long page would start there.
-        [page] = (await self.patiently(self._client.fetch, url.partition("#")[0])).contents
+        named = {"files": [target]} if isinstance(target, Path) else {"url": target.partition("#")[0]}
+        [page] = (await self.patiently(self._client.fetch, **named)).contents
         body = Body(page.text, flags=flags_in(page.injection_flags), warnings=page.warnings)
         return Source(_title(page.title, page.final_url), page.final_url), body
 
@@ -83,8 +96,8 @@ class Calls:
         response = await self.patiently(
             self._client.responses,
             dumps({"task": prompt.name, **data}),
-            model=self._client.service.settings.synthesis_model,
-            fall_back=True,
+            model=self._model or self._client.service.settings.synthesis_model,
+            fall_back=not self._model,
             instructions=prompt.instructions,
             response_format=prompt.schema and {"type": "json_schema", "json_schema": schema},
             max_output_tokens=_OUTPUT_TOKENS,

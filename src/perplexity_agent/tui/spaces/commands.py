@@ -9,10 +9,11 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.tui.spaces import (
     assistant,
     browsing,
-    composing,
     monitors,
     organising,
+    results,
     transcript,
+    translation,
 )
 from perplexity_agent.tui.spaces.workspace import Signal, Turn, UsageError, Workspace
 
@@ -55,22 +56,29 @@ COMMANDS = {
     command.name: command
     for command in (
         Command("/search QUERY", "Ranked results and a cited answer", browsing.search, main=True),
-        Command("/open URL|N", "Open a page, result or citation", browsing.open_page, main=True),
+        Command("/open URL|FILE|N", "Open a page, file or citation", browsing.open_page, main=True),
         Command("/ask QUESTION", "Ask about the current tab", assistant.ask, main=True),
         Command("/tldr", "Summarise the current tab", assistant.summarise_tab),
-        Command("/translate LANGUAGE", "Translate the current tab", composing.translate),
+        Command("/find [WORDS]", "Find in the current tab, or again", browsing.find),
+        Command("/outline", "Jump to one of the tab's headings", _signalling(Signal.OUTLINE)),
+        Command("/translate LANGUAGE", "Translate the current tab", translation.translate),
         Command("/summary", "Draw all open tabs together", assistant.summarise_all, main=True),
         Command("/group", "Sort the tabs into named groups", organising.group),
-        Command("/research QUESTION", "A report with checked claims", composing.research, main=True),
+        Command("/research QUESTION", "A report with checked claims", results.research, main=True),
+        Command("/verify [FILE|URL]", "Check the citations of a report", results.verify, main=True),
         Command("/plan GOAL", "Plan research in steps", organising.plan, main=True),
         Command("/step [N]", "Run the plan's next step, or step N", organising.step),
         Command("/space [NAME|--delete NAME]", "List, make or switch Spaces", organising.space, main=True),
-        Command("/task search|fetch SECONDS TARGET", "Monitor a search or a page", monitors.add, main=True),
+        Command("/task search|fetch EVERY TARGET", "Monitor a search or a page", monitors.add, main=True),
         Command("/tasks", "List this Space's monitors", monitors.list_all),
         Command("/untask ID", "Remove a monitor", monitors.remove),
-        Command("/recall WORDS", "Search this Space's pages and chats", browsing.recall),
-        Command("/export FILE", "Save as Markdown; --force overwrites", transcript.export),
+        Command("/recall WORDS", "Search this Space and the history", browsing.recall),
+        Command("/new", "Start a new conversation", assistant.start_afresh),
+        Command("/model [NAME|default]", "Show or choose the model", assistant.choose_model),
+        Command("/copy [tab]", "Copy the last answer, or the tab", transcript.copy),
+        Command("/export [--tab] FILE", "Save the Space; --force overwrites", transcript.export),
         Command("/close [all]", "Close the current tab, or all", browsing.close),
+        Command("/reopen", "Undo the last close", browsing.reopen),
         Command("/help", "All commands and keys", _signalling(Signal.HELP), main=True),
         Command("/quit", "Leave; everything is kept", _signalling(Signal.QUIT)),
     )

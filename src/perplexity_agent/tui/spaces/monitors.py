@@ -7,7 +7,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from perplexity_agent.core.errors import BudgetExceeded, Error, StorageError, TimedOut, as_error
+from perplexity_agent.core.errors import (
+    BudgetExceeded,
+    Error,
+    InvalidArguments,
+    StorageError,
+    TimedOut,
+    as_error,
+)
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.core.text.markdown import escape
@@ -24,6 +31,7 @@ from perplexity_agent.tui.spaces.workspace import Records, Turn, UsageError
 SHORTEST_INTERVAL_S = 10
 _DAY_S = 24 * 3600
 _LONGEST_INTERVAL_S = 366 * _DAY_S
+_UNITS_S = {"": 1, "m": 60, "h": 3600, "d": _DAY_S}
 _KINDS: dict[str, Kind] = {"search": "search", "fetch": "fetch"}
 _STATES = {
     "new": "not checked yet",
@@ -60,34 +68,42 @@ _BUDGET_RETRY_S = 300  # Being refused is free, and the budget may be raised bef
 
 
 async def add(turn: Turn, arguments: str) -> None:
-    words = arguments.split(maxsplit=2)
-    if len(words) < 3 or not (kind := _KINDS.get(words[0].lower())):
-        raise UsageError("Give search or fetch, the seconds between checks, and a query or URL.")
-    seconds = int(words[1]) if words[1].isdecimal() and len(words[1]) < 10 else 0
+    if len(words := arguments.split(maxsplit=2)) < 3:
+        raise UsageError("Give search or fetch, the time between checks, and a query or URL.")
+    monitor, warning = await create(turn.workspace.client, turn.space.id, *words)
+    text = f"{_name(monitor)}. It costs {cost_of(monitor)}."
+    await turn.say(f"{text}\n\n**⚠ Over budget:** {warning}" if warning else text)
+
+
+async def create(
+    client: AsyncClient, space_id: int, what: str, every: str, target: str
+) -> tuple[Monitor, str]:
+    """Add a monitor. Also returns a warning if monitors now cost more than the budget."""
+    if not (kind := _KINDS.get(what.lower())):
+        raise UsageError("Give search or fetch, the time between checks, and a query or URL.")
+    written = re.fullmatch(r"(?:\d{1,9}(?:\.\d{1,3})?(?:d|h|min|m|s|$)){1,4}", every.lower(), re.ASCII)
+    amounts = re.findall(r"([\d.]+)([dhm]?)", every.lower()) if written else []
+    seconds = round(sum(float(number) * _UNITS_S[unit] for number, unit in amounts))
     if not SHORTEST_INTERVAL_S <= seconds <= _LONGEST_INTERVAL_S:
         raise UsageError(
-            f"The interval is a whole number of seconds, from {SHORTEST_INTERVAL_S} to a year's."
+            f"The interval is seconds, or such as 30m, 1h or 2d, from {SHORTEST_INTERVAL_S} s to a year."
         )
-    target = web_address(words[2]) if kind == "fetch" else words[2]
-    monitor = await turn.records.monitors.put(turn.space.id, kind, target, seconds)
-    text = f"{_name(monitor)}. It costs {_cost(monitor)}."
-    budget = turn.workspace.client.service.settings.daily_budget_usd
-    if (
-        budget is not None
-        and sum(map(daily_cost, await turn.records.monitors.all())) > budget
-        and daily_cost(monitor)
-    ):
-        text += (
-            f"\n\n**⚠ Over budget:** monitors alone will use up the daily {dollars(budget)}, which pauses "
-            "them and stops all other paid work. A longer interval costs less."
-        )
-    await turn.say(text)
+    if client.service.scrubber.holds_secret(target):
+        raise InvalidArguments("That holds your API key or another secret, so no monitor was added.")
+    table, budget = Records(client).monitors, client.service.settings.daily_budget_usd
+    monitor = await table.put(space_id, kind, web_address(target) if kind == "fetch" else target, seconds)
+    if budget is None or not daily_cost(monitor) or sum(map(daily_cost, await table.all())) <= budget:
+        return monitor, ""
+    return monitor, (
+        f"monitors alone will use up the daily {dollars(budget)}, which pauses them and stops all other paid "
+        "work. A longer interval costs less."
+    )
 
 
 async def list_all(turn: Turn, _: str) -> None:
     now = turn.workspace.client.service.clock.now()
     entries = [
-        f"{_name(monitor)}, for {_cost(monitor)}\nNext in {duration(monitor.due_at - now)}; "
+        f"{_name(monitor)}, for {cost_of(monitor)}\nNext in {duration(monitor.due_at - now)}; "
         f"{_STATES[monitor.state]} {escape(monitor.problem)}"
         for monitor in await turn.records.monitors.of(turn.space.id)
     ]
@@ -112,7 +128,7 @@ def _name(monitor: Monitor) -> str:
     return f"**Monitor {monitor.id}** {verb} {escape(monitor.target)} every {duration(monitor.interval_s)}"
 
 
-def _cost(monitor: Monitor) -> str:
+def cost_of(monitor: Monitor) -> str:
     return f"{dollars(daily_cost(monitor))} a day"
 
 

@@ -14,7 +14,7 @@ from perplexity_agent.tui.spaces.workspace import Signal, Turn, Workspace
 
 Work = Callable[[Turn], Awaitable[None]]
 
-_UNRECORDED = ("/help", "/quit")
+_UNRECORDED = ("/help", "/quit", "/find", "/outline")
 
 
 class Session:
@@ -79,7 +79,7 @@ class Session:
 
     async def _carry_out(self, turn: Turn, line: str) -> None:
         safe = self._client.service.scrubber.text(line)
-        if line not in _UNRECORDED:
+        if line.partition(" ")[0].lower() not in _UNRECORDED:
             self.workspace.typed.append(safe)
             await turn.say(safe, "command" if line.startswith("/") else "user")
         if safe != line:

@@ -1,7 +1,8 @@
-"""A Space as Markdown: one message for the screen, or everything for a file."""
+"""Takes things out of a Space: onto the clipboard, or into a file."""
 
 import asyncio
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,11 +10,14 @@ from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.urls import is_web
+from perplexity_agent.render import files
 from perplexity_agent.store.spaces import Body, Message, Source, Tab
 from perplexity_agent.tui.spaces.prose import link
-from perplexity_agent.tui.spaces.workspace import Turn, UsageError
+from perplexity_agent.tui.spaces.results import result_of
+from perplexity_agent.tui.spaces.workspace import Signal, Turn, UsageError
 
-_FORCE = "--force"
+_NOT_MARKDOWN = (".html", ".htm", ".docx", ".json")
+_FLAG = r"(?<!\S)--{}(?!\S)"
 
 
 def as_markdown(message: Message) -> str:
@@ -23,29 +27,54 @@ def as_markdown(message: Message) -> str:
     return "\n\n".join(filter(None, [message.text, "  \n".join(cited), *warnings]))
 
 
+async def copy(turn: Turn, what: str) -> None:
+    if what.lower() not in ("", "tab"):
+        raise UsageError("It copies the last answer, or the current tab.")
+    answers = [] if what else await turn.records.messages.latest(turn.space.id, 1, ("assistant",))
+    turn.workspace.copied = as_markdown(answers[0]) if answers else (await _tab_as(turn, ".md")).decode()
+    turn.workspace.signal(Signal.COPY)
+    await turn.say(f"Copied {'the last answer' if answers else 'the tab'} as Markdown.")
+
+
 async def export(turn: Turn, arguments: str) -> None:
-    name = arguments.removeprefix(_FORCE).removesuffix(_FORCE)
-    force, name = name != arguments, name.strip().strip("\"'")
-    if not name:
+    """A Space is Markdown, so any other format means the current tab."""
+    force, only_tab = (re.search(_FLAG.format(flag), arguments) is not None for flag in ("force", "tab"))
+    if not (name := re.sub(_FLAG.format("(?:force|tab)"), "", arguments).strip().strip("\"'")):
         raise UsageError("Name a file.")
-    tabs = [(tab, await turn.records.tabs.body(tab)) for tab in await turn.records.tabs.of(turn.space.id)]
-    messages = await turn.records.messages.latest(turn.space.id)
-    text = "\n\n".join(_document(turn.space.name, tabs, messages)) + "\n"
+    files.check_suffix(suffix := Path(name).suffix.lower())
+    if only_tab or suffix in _NOT_MARKDOWN:
+        what, data = "the tab", await _tab_as(turn, suffix)
+    else:
+        tabs = [(tab, await turn.records.tabs.body(tab)) for tab in await turn.records.tabs.of(turn.space.id)]
+        blocks = _document(turn.space.name, tabs, await turn.records.messages.latest(turn.space.id))
+        what, data = (
+            f"{counted(len(tabs), 'tab')} and the conversation",
+            ("\n\n".join(blocks) + "\n").encode(),
+        )
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (`Path`'s own raises for an unknown user)
     try:
-        await asyncio.to_thread(_write, path, text, force)
+        await asyncio.to_thread(_write, path, data, force)
     except FileExistsError:
         raise InvalidArguments(
-            f"{name} exists, and was left as it is. /export {_FORCE} {name} replaces it."
+            f"{name} exists, and was left as it is. /export --force {name} replaces it."
         ) from None
     except OSError as error:
         raise InvalidArguments(f"{name} cannot be written ({error.strerror}). Name another file.") from None
-    await turn.say(f"Exported {counted(len(tabs), 'tab')} and the conversation to {escape(name)}.")
+    await turn.say(f"Exported {what} to {escape(name)}.")
 
 
-def _write(path: Path, text: str, force: bool) -> None:
-    with open(path, "w" if force else "x", encoding="utf-8", opener=_private) as file:
-        file.write(text)
+async def _tab_as(turn: Turn, suffix: str) -> bytes:
+    _, body = await turn.reading()
+    if result := result_of(body):
+        return await asyncio.to_thread(files.content, result, suffix)
+    if suffix in _NOT_MARKDOWN:
+        raise InvalidArguments(f"Only a report or an audit can be saved as {suffix}. Use .md.")
+    return f"{body.text}\n".encode()
+
+
+def _write(path: Path, data: bytes, force: bool) -> None:
+    with open(path, "wb" if force else "xb", opener=_private) as file:
+        file.write(data)
 
 
 def _private(path: str, flags: int) -> int:

@@ -36,6 +36,9 @@ class Signal(Enum):
     READER = auto()
     MESSAGES = auto()
     STATUS = auto()
+    FIND = auto()
+    COPY = auto()
+    OUTLINE = auto()
     HELP = auto()
     QUIT = auto()
 
@@ -70,6 +73,12 @@ class Workspace:
         """The results or citations that were shown last, which `/open N` picks from."""
         self.monitors: list[Monitor] = []
         self.spent_usd = 0.0
+        self.model = ""
+        """The one that `/model` chose, if any."""
+        self.sought = ""
+        """What to find in the current tab."""
+        self.roughly = False
+        self.copied = ""
         self._window = _MESSAGES_AT_A_TIME
         self._last_message = -1
 
@@ -78,6 +87,7 @@ class Workspace:
         spaces = await self.records.spaces.all()
         self.space = await self.records.spaces.visit(name or (spaces[0].name if spaces else FIRST_SPACE))
         typed = await self.records.messages.latest(self.space.id, _TYPED_LINES, ("user", "command"))
+        self.model = await self.records.spaces.preference("model") or ""
         self.typed = [message.text for message in typed]
         self._window, self._last_message = _MESSAGES_AT_A_TIME, -1
         await self.refresh()
@@ -114,6 +124,11 @@ class Workspace:
         if tab:
             await self.records.tabs.visit(tab)
 
+    def find(self, words: str, *, roughly: bool = False) -> None:
+        """With `roughly`, the first few of the words will do."""
+        self.sought, self.roughly = words, roughly
+        self.signal(Signal.FIND)
+
     async def show_neighbour(self, step: int) -> None:
         if self.tab in self.tabs:
             await self.show(self.tabs[(self.tabs.index(self.tab) + step) % len(self.tabs)])
@@ -138,7 +153,7 @@ class Turn:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.records = workspace.records
-        self.calls = Calls(workspace.client, self._hear)
+        self.calls = Calls(workspace.client, self._hear, workspace.model)
         self.space = workspace.space
         self.tab = workspace.tab
         self.progress = ""

@@ -1,32 +1,16 @@
-"""Commands that write a new tab: a research report, or a translation."""
+"""Translates a tab into a new one."""
 
 from perplexity_agent.core.errors import InvalidArguments, UpstreamError
-from perplexity_agent.core.text.counts import counted, dollars
+from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import digest
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.parts import parts
-from perplexity_agent.render.report import as_page, sources_of
-from perplexity_agent.store.spaces import Body, Source
+from perplexity_agent.store.spaces import Body
 from perplexity_agent.tui.spaces import prompts
-from perplexity_agent.tui.spaces.calls import flags_in
 from perplexity_agent.tui.spaces.workspace import Turn, UsageError
 
 _PART_CHARS = 6000
 _LANGUAGE_CHARS = 40
-
-
-async def research(turn: Turn, question: str) -> None:
-    report = await turn.calls.patiently(turn.workspace.client.research, question)
-    listed = sources_of(report)
-    sources = [Source(each.title, each.url) for each in listed.cited + listed.others]
-    body = Body(as_page(report), sources, flags_in(report.flags), report.warnings)
-    await turn.put_tab("report", f"report:{question}", question, body)
-    checks = report.validation_report
-    flagged = len({flag.claim for flag in checks.flagged})
-    await turn.say(
-        f"The report has {counted(checks.total_claims, 'claim')} from {counted(len(sources), 'source')}, "
-        f"with {flagged or 'none'} flagged. It cost {dollars(report.usage.cost_usd)}."
-    )
 
 
 async def translate(turn: Turn, language: str) -> None:

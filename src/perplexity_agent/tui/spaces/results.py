@@ -1,0 +1,100 @@
+"""Commands that open a whole result as a tab: a report, an audit, or an entry of the history."""
+
+from pathlib import Path
+from urllib.request import url2pathname
+
+from perplexity_agent.core.calls import LOCAL
+from perplexity_agent.core.errors import InvalidArguments
+from perplexity_agent.core.results import Result
+from perplexity_agent.core.results.answers import Answer, SearchResults
+from perplexity_agent.core.results.research import Findings
+from perplexity_agent.core.results.verification import Verification
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.counts import counted, dollars
+from perplexity_agent.core.text.markdown import escape
+from perplexity_agent.core.text.urls import is_web
+from perplexity_agent.render import audit, files, report
+from perplexity_agent.render.results import as_markdown
+from perplexity_agent.service import catalog
+from perplexity_agent.store.spaces import Body, Kind, Source
+from perplexity_agent.tui.spaces.calls import flags_in, local_file, web_address
+from perplexity_agent.tui.spaces.workspace import Turn
+
+HISTORY = "history:"
+
+
+async def research(turn: Turn, question: str) -> None:
+    found = await turn.calls.patiently(turn.workspace.client.research, question)
+    await _open(turn, f"report:{question}", question, found)
+    flagged = len({flag.claim for flag in found.validation_report.flagged})
+    await turn.say(
+        f"The report has {counted(len(found.claims), 'claim')} from {counted(len(found.sources), 'source')}, "
+        f"with {flagged or 'none'} flagged. It cost {dollars(found.usage.cost_usd)}."
+    )
+
+
+async def verify(turn: Turn, target: str) -> None:
+    """Check a file or a URL; or else the current tab, from where it came."""
+    title = target
+    if target:
+        document = local_file(target) or web_address(target)
+    else:
+        tab, body = await turn.reading()
+        title, result = tab.title, result_of(body)
+        if tab.kind == "audit":
+            raise InvalidArguments("This tab is an audit already. Go to a page or a report, or name a file.")
+        if result:
+            document = files.content(result, ".md").decode()
+        elif tab.url.startswith("file://"):
+            document = Path(url2pathname(tab.url.removeprefix("file://")))
+        else:
+            document = tab.url if is_web(tab.url) else body.text
+    checked = await turn.calls.patiently(turn.workspace.client.verify, document)
+    await _open(turn, f"audit:{title}", title, checked)
+    await turn.say(escape(audit.headline(checked)))
+
+
+async def open_entry(turn: Turn, url: str) -> None:
+    client, key = turn.workspace.client, url.removeprefix(HISTORY)
+    entry = await client.service.history.entry(LOCAL, key)
+    await _open(turn, url, shorten(entry.subject, 200), await client.history_result(key))
+
+
+def result_of(body: Body) -> Result | None:
+    """The result that a tab shows, if it shows one."""
+    return catalog.parse(body.state["tool"], body.state["result"]) if "result" in body.state else None
+
+
+async def _open(turn: Turn, url: str, title: str, result: Result) -> None:
+    kind: Kind
+    notes: dict[str, str] = {}
+    match result:
+        case Findings():
+            listed = report.sources_of(result)
+            kind, tool, sources = "report", "deep_research", listed.cited + listed.others
+            text, notes = report.as_page(result), _notes(audit.sheet_of_report(result))
+        case Verification():
+            kind, tool, sources = "audit", "verify_claims", []
+            text = files.content(result, ".md").decode()
+        case SearchResults():
+            kind, tool, sources, text = "search", "perplexity_search", result.results, as_markdown(result)
+        case Answer():
+            kind, tool, sources, text = "answer", "sonar_ask", result.sources, as_markdown(result)
+            text += f"\n\n{escape(result.checks.conclusion)}" if result.checks else ""
+        case _:
+            kind, tool, sources, text = "answer", "responses_create", [], as_markdown(result)
+    state = {"tool": tool, "result": result.to_json(), "notes": notes}
+    cited = [Source(each.title, each.url, each.snippet if kind == "search" else "") for each in sources]
+    await turn.put_tab(kind, url, title, Body(text, cited, flags_in(result.flags), result.warnings, state))
+
+
+def _notes(sheet: audit.Sheet) -> dict[str, str]:
+    """For each checked sentence, what is shown when it is chosen."""
+    notes: dict[str, str] = {}
+    for sentence, note in sheet.notes.items():
+        quote = (
+            [f"“{note.evidence.quote}”", note.evidence.url or ""] if note.evidence else ["No quote backs it."]
+        )
+        if note.evidence or sentence.text not in notes:
+            notes[sentence.text] = " ".join([note.label, *quote, *note.reasons])
+    return notes
