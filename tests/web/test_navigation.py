@@ -81,8 +81,8 @@ def test_a_repeated_heading_names_the_others_and_a_miss_the_nearest():
         navigation.find_section(PAGE, "Optoins")
     with pytest.raises(NotFound, match="no section"):
         navigation.find_section(PAGE, "Fetch it first")
-    with pytest.raises(NotFound, match="no headings"):
-        navigation.find_section(page_of("Just words."), "Options")
+    with pytest.raises(NotFound, match=r"no headings.*It needs JavaScript"):
+        navigation.find_section(page_of("Loading", warnings=("It needs JavaScript.",)), "Options")
 
 
 def test_an_outline_gives_sizes():

@@ -34,7 +34,8 @@ def find_section(page: Page, name: str) -> tuple[Span, list[str]]:
     if span := sections.anchored(page.text, outline, page.anchors, name):
         return span, []
     if not outline:
-        raise NotFound("The page has no headings, so it has no sections. Read it by query or offset instead.")
+        advice = " ".join(page.warnings[:3]) or "Read it by query or offset instead."
+        raise NotFound(f"The page has no headings, so it has no sections. {advice}")
     nearest = sections.nearest(outline, name)
     listed = ", ".join(f'"{shorten(title, 80)}"' for title in nearest)
     raise NotFound(f'The page has no section "{shorten(name, 80)}". The nearest headings are {listed}.')
