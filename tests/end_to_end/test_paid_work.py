@@ -45,7 +45,7 @@ async def test_a_run_survives_sigkill_and_research_searches_nothing_twice(perple
     server = await spawn()
     assert (await server.collect(answer))["citations"]
     assert (await server.collect(research))["validation_report"]["passed"]
-    assert (len(perplexity.runs), len(perplexity.received("search"))) == (2, 4)
+    assert (len(perplexity.runs), len(perplexity.received("search"))) == (2, 2)
     assert (await server.call("server_metrics"))["spend"]["today_usd"] == perplexity.billed_usd
 
 

@@ -44,7 +44,7 @@ async def use_the_main_tools(client):
     research = await call("deep_research", {"question": "tidal station cost"}, progress_callback=on_progress)
     assert (await call("retrieve", {"key": research["retrieve_key"]}))["next_offset"]
     assert (await call("server_metrics", {}))["tools"]["deep_research"]["calls"] == 1
-    assert "searched 3 of 4" in [message for _, message in progress]
+    assert "searched 1 of 4" in [message for _, message in progress]
     assert [count for count, _ in progress] == list(range(1, len(progress) + 1))
     assert (await client.call_tool("sonar_ask", {"questoin": "q"})).is_error
     with pytest.raises(mcp.MCPError) as unknown:

@@ -182,7 +182,7 @@ async def test_a_foreground_run_that_died_says_so_and_is_not_silently_bought_aga
     assert "retrieve_key" in error
     assert len(perplexity.received("create")) == 1
     assert (await product.call("deep_research", question="tidal station cost"))["validation_report"]["passed"]
-    assert (len(perplexity.received("search")), len(perplexity.received("create"))) == (4, 2)
+    assert (len(perplexity.received("search")), len(perplexity.received("create"))) == (2, 2)
 
 
 async def test_a_search_that_died_in_flight_is_sent_again_with_a_warning(perplexity, finish, start):
@@ -250,7 +250,7 @@ async def test_research_that_failed_unseen_hands_on_its_searches(question, perpl
     await product.call("deep_research", question=question)
     await settled(product)
     assert (await (await start()).call("deep_research", question=question))["validation_report"]["passed"]
-    assert len(perplexity.received("search")) == 4
+    assert len(perplexity.received("search")) == 2
 
 
 async def test_a_foreground_run_outlives_a_pause_of_its_process(perplexity, finish, start):

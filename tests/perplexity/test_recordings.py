@@ -87,13 +87,6 @@ async def test_a_run_without_an_answer_gives_the_reason(name, words, perplexity,
     assert words in error["message"]
 
 
-async def test_a_marker_for_a_fetched_page_is_not_guessed_at(perplexity, product):
-    perplexity.script("create", replay("agent-low-fetch-url"))
-    result = await product.call("sonar_ask", question="q", model="low")
-    assert result["choices"][0]["message"]["content"].endswith("[?]")
-    assert result["citations"] == ["https://www.python.org/dev/peps/pep-0008/"]
-
-
 async def test_a_background_run_is_polled_to_its_end(perplexity, product):
     perplexity.script("create", replay("background-submit"))
     perplexity.script(

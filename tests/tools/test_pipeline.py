@@ -116,7 +116,7 @@ async def test_only_chosen_tools_are_offered(start):
 async def test_progress_says_what_is_happening(product):
     await product.call("deep_research", question="tidal station cost")
     messages = [event.message for event in product.events if isinstance(event, Progress)]
-    assert messages[:6] == ["planning the searches", *(f"searched {done} of 4" for done in range(5))]
+    assert messages[:4] == ["planning the searches", *(f"searched {done} of 4" for done in (0, 1, 4))]
     assert messages[-1].startswith("checking")
 
 

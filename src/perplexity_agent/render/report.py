@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from perplexity_agent.core.results import Source
 from perplexity_agent.core.results.research import Findings
 from perplexity_agent.core.text import sentences
-from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import as_code, escape, link
 
 MARKS = {"likely": "✓", "unclear": "?", "unlikely": "✗", "flagged": "✗", "unreachable": "–"}
 _FLAGGED = " (✗ flagged)"
-_OPENING_CHARS = 40
+_OPENING_CHARS = 60
 
 
 @dataclass(frozen=True)
@@ -199,8 +198,8 @@ def _in_file(report: Findings) -> Iterator[str]:
 def _with_evidence(claim: Claim, printed: bool) -> str:
     """The verdict stands apart, so that `verify` reads the claim alone."""
     if printed:
-        opening = shorten(claim.text, min(_OPENING_CHARS, len(claim.text) // 2 + 1))
-        said = f"“{escape(opening)}” (above)"
+        opening = claim.text[: min(_OPENING_CHARS, len(claim.text) * 2 // 3)]
+        said = f"“{escape(opening.rpartition(' ')[0] or opening)}…” (above)"
     else:
         said = escape(claim.text) + "".join(f"[^{n}]" for n in claim.sources)
     quotes = [f"> {escape(quote)}" for quote in claim.quotes if quote != claim.text]

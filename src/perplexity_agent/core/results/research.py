@@ -11,7 +11,7 @@ from perplexity_agent.core.text.passages import best_passage
 
 Confidence = Literal["high", "medium", "low", "uncertain"]
 _UNDER_REPORT = ("answer", "key_findings", "open_questions", "claims", "sentences")
-_SMALL_CHARS, _AIM_CHARS = 6000, 11_500
+_AIM_CHARS = 11_500
 # Ever shorter forms: the characters of a cited source's snippet and of another's, and how many others stay.
 _ABRIDGEMENTS = (
     (None, 160, None),
@@ -102,7 +102,7 @@ class Findings(Gathered):
 
     def abridged(self) -> Self:
         """A model's context is better spent on the report than on sources that it does not cite."""
-        if len(dumps(self.to_json())) <= _SMALL_CHARS:
+        if len(dumps(self.to_json())) <= _AIM_CHARS:
             return self
         cited = set(self.cited)
 
@@ -123,7 +123,7 @@ class Findings(Gathered):
             shorter = unquoted.replace(sources=[shortened(source, if_cited, if_not) for source in kept])
             if len(dumps(shorter.to_json())) <= _AIM_CHARS:
                 break
-        return self if shorter == self else shorter
+        return shorter
 
     def shortening(self) -> list[Stage]:
         cited = set(self.cited)

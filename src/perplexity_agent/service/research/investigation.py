@@ -88,7 +88,7 @@ class Investigation:
     async def _search_and_follow_up(self) -> None:
         count = 0 if self._own_queries else self._brief.num_subquestions - 1
         first = await self._job.once("first queries", partial(self._affordable_start, count))
-        outcomes = await self._search(first)
+        outcomes = await self._search(first, to_come=count)
         if count:
             hits = [hit for found in outcomes if not isinstance(found, Error) for hit in found]
             outcomes += await self._search(
@@ -142,11 +142,11 @@ class Investigation:
         size = 1 if self._results_each else MAX_QUERIES
         return [queries[at : at + size] for at in range(0, len(queries), size)]
 
-    async def _search(self, queries: list[str]) -> list[list[Hit] | Error]:
+    async def _search(self, queries: list[str], to_come: int = 0) -> list[list[Hit] | Error]:
         """Search all at once, and take in the results. Returns each request's outcome."""
         done = len(self._searched)
         self._searched += queries
-        requests = self._requests(queries)
+        requests, total = self._requests(queries), len(self._searched) + to_come
 
         async def search(together: list[str]) -> list[Hit] | Error:
             nonlocal done
@@ -163,9 +163,9 @@ class Investigation:
                 return error
             finally:
                 done += len(together)
-                self._job.report(f"searched {done} of {len(self._searched)}")
+                self._job.report(f"searched {done} of {total}")
 
-        self._job.report(f"searched {done} of {len(self._searched)}")
+        self._job.report(f"searched {done} of {total}")
         outcomes = await asyncio.gather(*map(search, requests))
         for together, found in zip(requests, outcomes, strict=True):
             if not isinstance(found, Error):
