@@ -1,5 +1,6 @@
 """What research finds."""
 
+from functools import cache
 from typing import Literal, Self
 
 from perplexity_agent.core.results import ChatUsage, Model, Result, Source, Untrusted, texts_of
@@ -106,21 +107,23 @@ class Findings(Gathered):
             return self
         cited = set(self.cited)
 
-        def shortened(source: Source, if_cited: int | None, if_not: int) -> Source:
-            if source.url not in cited:
-                return source.replace(snippet=shorten(source.snippet, if_not))
+        @cache
+        def shortened(source: Source, chars: int | None) -> Source:
+            if source.url not in cited or chars is None:
+                return source.replace(snippet=shorten(source.snippet, chars)) if chars else source
             quotes = (
                 each.quote for claim in self.claims for each in claim.evidence if each.url == source.url
             )
-            words = " ".join(quotes) or self.answer
-            return (
-                source.replace(snippet=best_passage(source.snippet, words, if_cited)) if if_cited else source
+            return source.replace(
+                snippet=best_passage(source.snippet, " ".join(quotes) or self.answer, chars)
             )
 
         unquoted = self.replace(sentences=[each.replace(evidence=[]) for each in self.sentences])
         for if_cited, if_not, others in _ABRIDGEMENTS:
             kept = sparing(self.sources, lambda each: each.url in cited, others or len(self.sources))
-            shorter = unquoted.replace(sources=[shortened(source, if_cited, if_not) for source in kept])
+            shorter = unquoted.replace(
+                sources=[shortened(each, if_cited if each.url in cited else if_not) for each in kept]
+            )
             if len(dumps(shorter.to_json())) <= _AIM_CHARS:
                 break
         return shorter

@@ -226,8 +226,8 @@ class Investigation:
         """The pages as a step saves them."""
         kept: Json = {}
         for url, page in pages.items():
-            if isinstance(page, Error):
-                kept[url] = {"problem": page.message}
+            if isinstance(page, Error) or page.unreadable:
+                kept[url] = {"problem": page.message if isinstance(page, Error) else _EMPTY}
                 continue
             text = page.text
             if len(text) > _KEPT_PAGE_CHARS:

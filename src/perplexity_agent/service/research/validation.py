@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
 from perplexity_agent.claims import Case, Quote, Source, Verdict, check
 from perplexity_agent.core.results.research import FlaggedClaim, ReportClaim, ReportSentence, Validation
 from perplexity_agent.core.results.verification import Evidence
 from perplexity_agent.core.text import sentences
+from perplexity_agent.core.text.passages import scores
 from perplexity_agent.core.text.urls import canonical, find_urls
+from perplexity_agent.core.text.words import terms
+from perplexity_agent.core.threads import sized
 from perplexity_agent.service.research.writing import Draft, DraftClaim
+
+_NEAREST_SOURCES = 3
 
 
 @dataclass
@@ -86,19 +92,20 @@ async def check_prose(
     # A sentence that is one of the claims has had its check, and any flag, as that claim.
     cited = {each.draft.claim: each.as_sentence() for each in claims}
     passed = [cited[each.draft.claim] for each in claims if not each.flags]
-    backing = [*(Source(claim.text, url) for claim in passed for url in claim.urls), *retrieved.values()]
-    cases = [Case(sentence, backing, question, prose=True) for sentence in said if sentence not in cited]
+    unchecked = [sentence for sentence in said if sentence not in cited]
+    stated = [Source(claim.text, url) for claim in passed for url in claim.urls]
+    verdicts = await _verdicts_on_prose(unchecked, stated, list(retrieved.values()), question)
     flagged = [
         FlaggedClaim(claim=claim.draft.claim, reason=reason, detail=detail)
         for claim in claims
         for reason, detail in claim.flags.items()
     ]
     figures: list[str] = []
-    for case, verdict in zip(cases, await check(cases), strict=True):
+    for sentence, verdict in verdicts.items():
         if not verdict.flags:
             evidence = [each for quote in verdict.evidence[:1] for each in _from_the_source(quote, passed)]
-            cited[case.claim] = ReportSentence(text=case.claim, urls=verdict.urls, evidence=evidence)
-        flagged += [FlaggedClaim(claim=case.claim, **vars(flag)) for flag in verdict.flags]
+            cited[sentence] = ReportSentence(text=sentence, urls=verdict.urls, evidence=evidence)
+        flagged += [FlaggedClaim(claim=sentence, **vars(flag)) for flag in verdict.flags]
         figures += verdict.unstated if verdict.flags else ()
     known = {*retrieved, *map(canonical, find_urls(question))}
     linking = [*prose, *draft.open_questions, *(claim.claim for claim in draft.claims)]
@@ -111,6 +118,27 @@ async def check_prose(
     unstated = f"The answer or its key findings give figures that no source states: {', '.join(figures)}."
     backed = [cited[sentence] for sentence in said if sentence in cited and cited[sentence].urls]
     return Edition(draft, claims, backed, summarize(claims, flagged), [unstated] if figures else [])
+
+
+async def _verdicts_on_prose(
+    said: list[str], claims: list[Source], sources: list[Source], question: str
+) -> dict[str, Verdict]:
+    """Indexing every source is slow, so only a sentence that its nearest ones do not back meets them all."""
+
+    def near_cases() -> list[Case]:
+        texts, cases = [source.text.casefold() for source in sources], []
+        for sentence in said:
+            wanted = set(terms(sentence))
+            closeness = scores([{term for term in wanted if term in text} for text in texts])
+            nearest = nlargest(_NEAREST_SOURCES, range(len(sources)), key=closeness.__getitem__)
+            cases.append(Case(sentence, [*claims, *(sources[at] for at in nearest)], question, prose=True))
+        return cases
+
+    cases = await sized(sum(len(source.text) for source in sources), near_cases)
+    verdicts = dict(zip(said, await check(cases), strict=True))
+    doubted = [sentence for sentence in said if verdicts[sentence].flags]
+    again = await check([Case(sentence, [*claims, *sources], question, prose=True) for sentence in doubted])
+    return verdicts | dict(zip(doubted, again, strict=True))
 
 
 def _from_the_source(quote: Quote, claims: list[ReportSentence]) -> list[Evidence]:
