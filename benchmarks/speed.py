@@ -81,7 +81,8 @@ async def research_overhead_ms(store):
         samples = []
         for number in range(ROUNDS):
             started = perf_counter()
-            text_of(await server.begin("deep_research", question=f"tidal cost {number}", num_subquestions=8))
+            own = [f"tidal cost {number} {each}" for each in range(8)]
+            text_of(await server.begin("deep_research", question="tidal cost", subquestions=own))
             samples.append((perf_counter() - started) * 1000 - 2 * latency_ms)
         await server.close()
     return median(samples)

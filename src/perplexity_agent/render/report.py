@@ -26,35 +26,14 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Passage:
-    """A sentence that is cited or flagged, or the prose between two of those."""
-
-    text: str
-    sources: list[int]
-    flagged: bool = False
-
-
-@dataclass(frozen=True)
 class Prose:
-    passages: list[Passage]
-
-    def marked(self, write: Callable[[str], str] = str, marker: str = "[{}]", after_uncited: str = "") -> str:
-        """As one text. `write` is given the words of each line, and not the space around them."""
-        pieces = []
-        for each in self.passages:
-            pieces += [re.sub(r"\S(?:.*\S)?", lambda words: write(words[0]), each.text)]
-            pieces += map(marker.format, each.sources)
-            if each.flagged:
-                pieces.append(_FLAGGED)
-            if each.flagged or not each.sources:
-                pieces.append(after_uncited)
-        return "".join(pieces)
+    markdown: str
 
 
 @dataclass(frozen=True)
 class Bullets:
     title: str
-    items: list[Prose]
+    items: list[str]
 
 
 @dataclass(frozen=True)
@@ -79,11 +58,11 @@ class Sources:
 
 def parts(report: Findings) -> list[Prose | Bullets | Claims | Sources]:
     lists: list[Bullets | Claims] = [
-        Bullets("Key findings", [_prose(finding, report) for finding in report.key_findings]),
+        Bullets("Key findings", report.key_findings),
         claims_of(report),
-        _plain("Open questions", report.open_questions),
+        Bullets("Open questions", report.open_questions),
     ]
-    return [_prose(report.answer, report), *(each for each in lists if each.items), sources_of(report)]
+    return [Prose(report.answer), *(each for each in lists if each.items), sources_of(report)]
 
 
 def sources_of(report: Findings) -> Sources:
@@ -95,24 +74,30 @@ def _numbers(report: Findings) -> dict[str, int]:
     return {source.url: number for number, source in enumerate(sources_of(report).cited, 1)}
 
 
-def _prose(text: str, report: Findings) -> Prose:
+def with_citations(
+    text: str, report: Findings, write: Callable[[str], str] = str, marker: str = "[{}]", gap: str = ""
+) -> str:
+    """A part of the report's prose, with each sentence's citations and flag after it.
+
+    `write` is given the words of each line. `gap` goes between an uncited sentence and a cited one.
+    """
     numbers, urls = _numbers(report), {each.text: each.urls for each in report.sentences}
     flagged = {flag.claim for flag in report.validation_report.flagged}
-    passages, done = [], 0
+    pieces, done, before = [], 0, ""
     for start, end in sentences.split(text):
-        if (sentence := text[start:end]) in urls or sentence in flagged:
-            end = start + len(sentence.rstrip("| "))  # A table would drop what follows a row's last bar.
-            cited = [numbers[url] for url in urls.get(sentence, ()) if url in numbers]
-            if text[done:start].strip():
-                passages.append(Passage(text[done:start], []))
-                done = start
-            passages.append(Passage(text[done:end], cited, sentence in flagged))
-            done = end
-    return Prose([*passages, Passage(text[done:], [])])
-
-
-def _plain(title: str, items: list[str]) -> Bullets:
-    return Bullets(title, [Prose([Passage(item, [])]) for item in items])
+        sentence = text[start:end]
+        cited = [marker.format(numbers[url]) for url in urls.get(sentence, ()) if url in numbers]
+        words = sentence.rstrip("| ") if cited else sentence  # A table drops what follows a row's last bar.
+        pieces += [
+            before if cited else "",
+            text[done:start],
+            re.sub(r"\S(?:.*\S)?", lambda line: write(line[0]), words),
+            *cited,
+        ]
+        pieces += [_FLAGGED] if sentence in flagged else []
+        pieces.append(write(sentence[len(words) :]))
+        done, before = end, gap if sentence in flagged or not cited else ""
+    return "".join(pieces)
 
 
 def claims_of(report: Findings) -> Claims:
@@ -140,10 +125,10 @@ def as_page(report: Findings) -> str:
     blocks = []
     for part in parts(report):
         match part:
-            case Prose():
-                blocks.append(part.marked())
+            case Prose(text):
+                blocks.append(with_citations(text, report))
             case Bullets():
-                blocks += _listed(part, "[{}]")
+                blocks += _listed(part, report, "[{}]")
             case Claims(claims):
                 blocks += ["## Claims", part.conclusion, *map(_on_page, claims)]
             case Sources(cited, others) if cited or others:
@@ -165,9 +150,12 @@ def as_file(report: Findings) -> str:
     if report.simulated:
         blocks.append("**This report is simulated: its sources are made up.**")
     suspect = [f"{flag.url or 'The report'} has text that may be aimed at an AI." for flag in report.flags]
-    warnings = _plain("Warnings", [*report.warnings, *dict.fromkeys(suspect)])
+    warnings = Bullets("Warnings", [*report.warnings, *dict.fromkeys(suspect)])
     findings = [finding for finding in dict.fromkeys(report.key_findings) if finding not in report.answer]
-    return "\n\n".join([*blocks, *_in_file(report.replace(key_findings=findings)), *_listed(warnings)]) + "\n"
+    return (
+        "\n\n".join([*blocks, *_in_file(report.replace(key_findings=findings)), *_listed(warnings, report)])
+        + "\n"
+    )
 
 
 def _in_file(report: Findings) -> Iterator[str]:
@@ -179,12 +167,14 @@ def _in_file(report: Findings) -> Iterator[str]:
     }
     for part in parts(report):
         match part:
-            case Prose():
+            case Prose(text):
                 # Escaped, so that a link of the model's own cannot pass for a checked citation. An uncited
                 # sentence ends its paragraph, or a reader would take the next citation to cover it.
-                yield from filter(None, map(str.strip, part.marked(escape, "[^{}]", "\n").splitlines()))
+                yield from filter(
+                    None, map(str.strip, with_citations(text, report, escape, "[^{}]", "\n").splitlines())
+                )
             case Bullets():
-                yield from _listed(part)
+                yield from _listed(part, report)
             case Claims(claims):
                 yield from ["## Claims", part.conclusion]
                 yield from (_with_evidence(claim, claim.text in printed) for claim in claims)
@@ -209,8 +199,8 @@ def _with_evidence(claim: Claim, printed: bool) -> str:
     return "- " + "\n\n  ".join([said, *quotes, verdict])
 
 
-def _listed(bullets: Bullets, marker: str = "[^{}]") -> list[str]:
-    lines = [f"- {' '.join(item.marked(escape, marker).split())}" for item in bullets.items]
+def _listed(bullets: Bullets, report: Findings, marker: str = "[^{}]") -> list[str]:
+    lines = [f"- {' '.join(with_citations(item, report, escape, marker).split())}" for item in bullets.items]
     return [f"## {bullets.title}", "\n".join(lines)] if lines else []
 
 

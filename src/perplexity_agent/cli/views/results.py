@@ -68,12 +68,12 @@ def show_answer(screen: Screen, answer: Answer) -> None:
 def show_report(screen: Screen, findings: Findings) -> None:
     for part in report.parts(findings):
         match part:
-            case report.Prose():
-                screen.markdown(part.marked())
+            case report.Prose(text):
+                screen.markdown(report.with_citations(text, findings))
             case report.Bullets(title, items):
                 screen.heading(title)
                 for item in items:
-                    screen.line(item.marked(), lead=("• ", "quiet"))
+                    screen.line(report.with_citations(item, findings), lead=("• ", "quiet"))
             case report.Claims(claims):
                 _show_claims(screen, claims)
             case report.Sources(cited, others):

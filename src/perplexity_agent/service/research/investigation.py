@@ -51,9 +51,7 @@ class Investigation:
         self._today = datetime.fromtimestamp(self._job.record.created_at, UTC).date().isoformat()
         # A job of the first release saved all its queries as "plan". It goes on with those, a request each.
         self._own_queries = self._job.steps.get("plan") or brief.subquestions
-        self._results_each = brief.max_results_per_subquestion or (
-            _RESULTS_EACH if self._own_queries else None
-        )
+        self._results_each = brief.max_results_per_subquestion or (self._own_queries and _RESULTS_EACH)
 
     async def run(self) -> Findings:
         await self._read_given()
@@ -179,26 +177,15 @@ class Investigation:
             self._job.warn(f"{len(failures)} of {len(outcomes)} searches failed. {failures[0].message}")
 
     async def _read_given(self) -> None:
-        """Files come first, so that a mistyped path is refused before anything is bought."""
-
-        async def read() -> Json:
-            files = {
-                f"file:{quote(str(path))}": await self._reader.read_file(Path(path))
-                for path in self._brief.files
-            }
-            return await self._kept(files | await self._reader.read_all(self._brief.urls))
-
-        if not (self._brief.files or self._brief.urls):
-            return
-        asked = [self._brief.question, self._brief.instructions or ""]
-        for url, page in (await self._job.once("given pages", read)).items():
-            self._flags += map(Flag.from_json, page.get("flags", []))
-            if page.get("text"):
-                self._library.give(sources.Gathered(url, page["title"], queries=[*asked], page=page["text"]))
-            else:
-                self._job.warn(
-                    f"{url} could not be read, so it is not a source. {page.get('problem', _EMPTY)}"
-                )
+        brief = self._brief
+        if brief.files or brief.urls:
+            for url, page in (await self._read("given pages", brief.urls, brief.files)).items():
+                if text := page.get("text"):
+                    asked = [brief.question, brief.instructions or ""]
+                    self._library.give(sources.Gathered(url, page["title"], queries=asked, page=text))
+                else:
+                    problem = page.get("problem", _EMPTY)
+                    self._job.warn(f"{url} could not be read, so it is not a source. {problem}")
 
     async def _read_best(self) -> None:
         if not self._brief.read_pages:
@@ -207,14 +194,9 @@ class Investigation:
             self._job.warn("read_pages was ignored, because fetch_url is switched off.")
             return
         best = [source for source in self._library.ranked() if not source.page][: self._brief.read_pages]
-
-        async def read() -> Json:
-            return await self._kept(await self._reader.read_all(source.url for source in best))
-
-        pages = await self._job.once("pages", read)
+        pages = await self._read("pages", [source.url for source in best])
         for source in best:
             page = pages.get(source.url, {})
-            self._flags += map(Flag.from_json, page.get("flags", []))
             # A paywall or a script's placeholder says less than the snippet does.
             if len(page.get("text", "")) >= min(len(source.text), 500) and page.get("text"):
                 source.page = page["text"]
@@ -222,20 +204,26 @@ class Investigation:
                 problem = page.get("problem", _EMPTY)
                 self._job.warn(f"{source.url} could not be read, so its snippet was used. {problem}")
 
-    async def _kept(self, pages: dict[str, Page | Error]) -> Json:
-        """The pages as a step saves them."""
-        kept: Json = {}
-        for url, page in pages.items():
-            if isinstance(page, Error) or page.unreadable:
-                kept[url] = {"problem": page.message if isinstance(page, Error) else _EMPTY}
-                continue
-            text = page.text
-            if len(text) > _KEPT_PAGE_CHARS:
-                query = " ".join([self._brief.question, *self._searched])
-                text = await sized(len(text), partial(select, text, query, _KEPT_PAGE_CHARS)) or text
-            flags = [flag.to_json() for flag in flags_of(page)]
-            kept[url] = {"title": page.title or page.url, "text": text[:_KEPT_PAGE_CHARS], "flags": flags}
-        return kept
+    async def _read(self, step: str, urls: list[str], files: Iterable[str | Path] = ()) -> Json:
+        """Each page as the step saves it. Unlike a page, a file that cannot be read is an error."""
+
+        async def read() -> Json:
+            local = {f"file:{quote(str(path))}": await self._reader.read_file(Path(path)) for path in files}
+            pages = local | await self._reader.read_all(urls)
+            return {url: await self._worth_keeping(page) for url, page in pages.items()}
+
+        saved: Json = await self._job.once(step, read)
+        self._flags += (Flag.from_json(flag) for page in saved.values() for flag in page.get("flags", []))
+        return saved
+
+    async def _worth_keeping(self, page: Page | Error) -> Json:
+        if isinstance(page, Error) or page.unreadable:
+            return {"problem": page.message if isinstance(page, Error) else _EMPTY}
+        if len(text := page.text) > _KEPT_PAGE_CHARS:
+            query = " ".join([self._brief.question, *self._searched])
+            text = await sized(len(text), partial(select, text, query, _KEPT_PAGE_CHARS)) or text
+        flags = [flag.to_json() for flag in flags_of(page)]
+        return {"title": page.title or page.url, "text": text[:_KEPT_PAGE_CHARS], "flags": flags}
 
     async def _write(self, number: int, earlier: Edition | None) -> Edition:
         brief, library = self._brief, self._library
