@@ -8,6 +8,8 @@ from pathlib import Path
 from perplexity_agent.cli.main import SECTIONS
 from perplexity_agent.core.settings import PREFIX, Settings
 from perplexity_agent.service.catalog import TOOLS
+from perplexity_agent.service.fields import SearchFilters
+from perplexity_agent.service.operation import WEB_TEXT
 
 ROOT = Path(__file__).resolve().parents[1]
 # In a page, what stands between these is generated, and the rest is written by hand.
@@ -40,19 +42,26 @@ def _bounds(low, high):
 
 
 def tool_reference(name):
-    tool = TOOLS[name]
-    schema = tool.request.flat_schema()
-    rows = [
-        [
-            f"`{argument}`",
-            accepted(each),
-            "required" if argument in schema.get("required", ()) else _code(each.get("default")),
-            each.get("description", ""),
-        ]
-        for argument, each in schema["properties"].items()
-    ]
-    arguments = "\n" + table(["Argument", "Accepts", "Default", "Note"], rows) if rows else ""
-    return textwrap.fill(tool.description, 110, break_on_hyphens=False) + "\n" + arguments
+    """The search filters that several tools share are listed once, as `filters`."""
+    filters = SearchFilters.flat_schema()
+    if name == "filters":
+        return _arguments(filters, filters["properties"])
+    schema = TOOLS[name].request.flat_schema()
+    filtered = filters["properties"].keys() <= schema["properties"].keys()
+    own = [each for each in schema["properties"] if not (filtered and each in filters["properties"])]
+    description = TOOLS[name].description.removesuffix(WEB_TEXT)
+    description += " It takes the [filters](#filters)." if filtered else ""
+    return textwrap.fill(description, 110, break_on_hyphens=False) + "\n\n" + _arguments(schema, own)
+
+
+def _arguments(schema, names):
+    def line(name):
+        each = schema["properties"][name]
+        default = "required" if name in schema.get("required", ()) else _code(each.get("default"))
+        facts = ", ".join(filter(None, [accepted(each), default and default.replace("`", "default `", 1)]))
+        return f"- `{name}` ({facts}) {each.get('description', '')}".rstrip() + "\n"
+
+    return "".join(map(line, names))
 
 
 def _code(value):

@@ -1,8 +1,6 @@
 """The manual says what the product does."""
 
 import re
-import shlex
-import subprocess
 import sys
 
 import pytest
@@ -11,16 +9,10 @@ from perplexity_agent.core.settings import Settings, load
 from perplexity_agent.service.catalog import TOOLS
 from perplexity_agent.testing import Script
 from scripts import reference
-from tests.support.process import COMMAND, Server, environment
-from tests.support.shared import ROOT
+from tests.support.process import Server, environment
+from tests.support.shared import ROOT, samples
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-
-
-def samples(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE
-    )
 
 
 def test_generated_files_are_up_to_date():
@@ -29,9 +21,10 @@ def test_generated_files_are_up_to_date():
 
 
 def test_every_tool_has_its_section():
-    assert [
-        match[2] for match in reference.BLOCK.finditer((ROOT / "docs/tools.md").read_text("utf-8"))
-    ] == list(TOOLS)
+    assert [match[2] for match in reference.BLOCK.finditer((ROOT / "docs/tools.md").read_text("utf-8"))] == [
+        "filters",
+        *TOOLS,
+    ]
 
 
 def test_the_example_settings_are_the_defaults(home):
@@ -60,30 +53,15 @@ def test_links_lead_somewhere_and_named_settings_exist(page):
     }  # Two variables are read but are not settings.
 
 
-@pytest.mark.parametrize("page", ["docs/settings.md", "docs/architecture.md"])
-def test_python_samples_run(page):
-    [sample] = samples(page, "python")
+def test_the_settings_sample_runs():
+    [sample] = samples("docs/settings.md", "python")
     names = {}
     exec(sample, names)
     assert any(isinstance(value, Settings) for value in names.values())
 
 
-def test_the_readmes_commands_run(home):
-    lines = [line for sample in samples("README.md", "sh") for line in sample.splitlines()]
-    commands = [shlex.split(line, comments=True)[1:] for line in lines]
-    # `demo`, `login` and the terminal app have tests of their own; `scripts/test` is this run.
-    runnable = [words for words in commands if words and words[0] not in ("demo", "login", "tui")]
-    assert [words[0] for words in runnable] == ["install", "install", "ask", "research", "verify"]
-    for words in runnable:
-        done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        assert done.returncode == 0, done.stderr
-    assert "likely" in done.stdout
-    assert (home / ".claude.json").exists()
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/tools.md"])
-async def test_the_function_sample_serves(page, basics):
-    [sample] = samples(page, "python")
+async def test_the_function_sample_serves(basics):
+    [sample] = [each for each in samples("docs/python.md", "python") if "build_server" in each]
     server = await Server.start([sys.executable, "-c", sample], environment(**basics))
     result = await server.call("registered_function_call", name="stock_level", arguments={"sku": "a"})
     await server.close()

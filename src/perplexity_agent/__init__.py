@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from perplexity_agent.core.results.answers import SearchResults as SearchResults
     from perplexity_agent.core.results.pages import Pages as Pages
     from perplexity_agent.core.results.responses import Response as Response
-    from perplexity_agent.core.results.verification import Verification as Verification
     from perplexity_agent.core.settings import Settings as Settings
     from perplexity_agent.server.app import build_server as build_server
     from perplexity_agent.service.client import AsyncClient as AsyncClient
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from perplexity_agent.service.fields import ResponseFormat as ResponseFormat
     from perplexity_agent.service.operations.ask import Message as Message
     from perplexity_agent.service.operations.research import Report as Report
+    from perplexity_agent.service.operations.verify import Audit as Audit
 
 __version__ = "0.1.0"
 
@@ -31,13 +31,13 @@ _HOMES = {
     "core.results.answers": ("Answer", "SearchResults"),
     "core.results.pages": ("Pages",),
     "core.results.responses": ("Response",),
-    "core.results.verification": ("Verification",),
     "core.settings": ("Settings",),
     "server.app": ("build_server",),
     "service.client": ("AsyncClient", "Client"),
     "service.fields": ("Reasoning", "ResponseFormat"),
     "service.operations.ask": ("Message",),
     "service.operations.research": ("Report",),
+    "service.operations.verify": ("Audit",),
 }
 
 if not TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Evaluation data and recordings, which live beside the checkout and are not part of it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,9 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"../shared/{name} is absent")
     return path
+
+
+def samples(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )

@@ -15,13 +15,12 @@ from pydantic_core import to_jsonable_python
 from perplexity_agent.core.calls import USER, Event, Sink
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.results.accounts import HistoryEntry, JobSummary, Spend
-from perplexity_agent.core.results.verification import Verification
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.fields import Checker
 from perplexity_agent.service.functions import Handler
 from perplexity_agent.service.operation import Operation
 from perplexity_agent.service.operations import ask, fetch, housekeeping, research, responses, search, verify
-from perplexity_agent.service.operations.verify import CitedClaim
+from perplexity_agent.service.operations.verify import Audit, CitedClaim
 from perplexity_agent.service.pipeline import Service
 from perplexity_agent.service.safety import deliver
 
@@ -98,7 +97,7 @@ class AsyncClient:
         *,
         checker: Checker | None = None,
         on_event: Sink | None = None,
-    ) -> Verification:
+    ) -> Audit:
         """Check claims such as `{"claim": "…", "urls": ["…"]}` against the sources that they name."""
         return await self.verify(claims=cast(Any, claims), checker=cast(Any, checker), on_event=on_event)
 

@@ -27,7 +27,7 @@ BAD_LINES = {
     "/task search 9 tides": "from 10",
     "/task search nan tides": "from 10",
     "/task search " + "9" * 5000 + " tides": "from 10",
-    "/task poll 60 tides": "Usage: /task search|fetch SECONDS TARGET",
+    "/task poll 60 tides": "Usage: /task search|fetch EVERY TARGET",
     "/task fetch 60 two words": "not a web address",
     "/untask 1": "no such monitor",
     "/recall the": "commonest",
