@@ -164,3 +164,14 @@ async def test_the_text_in_an_error_is_flagged_like_any_other(perplexity, produc
     perplexity.script("create", Script(delivery="cut", events_before_break=16, text=text))
     result = await product.result("responses_create", input="q", model="perplexity/sonar", store=False)
     assert result.value["security_flags"]["possible_prompt_injection_patterns"]
+
+
+async def test_a_job_that_is_taken_from_a_paused_process_after_a_jump_is_still_fresh(perplexity, start):
+    perplexity.run_s = 60
+    paused, other = await start(), await start(job_wait_s=0)
+    job_id = (await paused.call("responses_create", input="tidal", background=True))["job_id"]
+    paused.service.jobs._driver._ticker.cancel()  # It renews its lease no more.
+    jump(other, 7200)
+    await other.call("job_wait", job_id=job_id)
+    [job] = other.service.jobs.running()
+    assert job.seconds_left > 1700

@@ -90,12 +90,14 @@ class Driver:
         """Resume a job whose lease has lapsed, unless its process or another is quicker."""
         self._api.require_key()  # Resuming without a key would fail the job for good.
         steps = await self._table.steps(record.id)
-        if self._table.presence.is_alive(record.driver):
+        if alive := self._table.presence.is_alive(record.driver):
             # It is paused, or the clock has jumped. A reply that only it will get is worth waiting for.
             if any(map(needs_its_sender, steps.values())):
                 return None
             await asyncio.sleep(_TICK_S * 3)  # If it is running, it renews its lease in this time.
         if record.id not in self.jobs and (taken := await self._table.take_over(record)):
+            if alive:  # The job is as old as it was when its process last renewed the lease.
+                taken.created_at += self._clock.now() - (record.lease_until - LEASE_S)
             return self.launch(taken, await self._table.steps(record.id))
         return self.jobs.get(record.id)
 

@@ -108,6 +108,7 @@ class Jobs:
                 steps |= await self._table.inheritance(order.fingerprint)
                 twin = await self._table.insert(record, steps, unless_repeat=True)
             if twin is None:
+                record.created_at = self._clock.now()  # The clock may have been set while it was stored.
                 self._driver.launch(record, steps).arguments = order.arguments  # With their credentials.
                 return await self._collect(job_id, caller, sink, until, calling=True)
         if twin.id not in self._driver.jobs and not await self._table.mark(twin.id, "known"):
