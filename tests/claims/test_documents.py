@@ -93,6 +93,8 @@ def test_every_way_to_cite(markdown):
         f"**References:**\n1) Title\n   {A}\n2) Title\n   {B}",
         f"Sources\n-------\n- [Title]({A})\n- [Title]({B})",
         f"Citations: [1] {A} [2] {B}",
+        f"[1] [3] Title\n{A}\n\n[2] [4] Title\n{B}",
+        f"[\\[1\\]]({A}) Title\n\n[\\[2\\]]({B}) Title",
         f"### Sources\n| # | Page |\n|---|---|\n| 1 | {A} |\n| 2 | {B} |",
     ],
 )

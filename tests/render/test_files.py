@@ -13,7 +13,7 @@ from perplexity_agent.render.files import content
 from tests.render.conftest import HOSTILE
 
 
-async def test_word_has_the_report_with_each_note_as_a_comment(audit):
+def test_word_has_the_report_with_each_note_as_a_comment(audit):
     word = docx.Document(BytesIO(audit.export(".docx")))
     paragraphs = [paragraph.text.strip() for paragraph in word.paragraphs]
     assert {f"Otters {HOSTILE}", "The reserve is home to 87 otters.\xa0[✗\xa0unlikely]", "Dead links"} <= {
@@ -26,7 +26,7 @@ async def test_word_has_the_report_with_each_note_as_a_comment(audit):
     assert "/otters#:~:text=The%20reserve" in link.hyperlinks[0].address
 
 
-async def test_markdown_puts_the_worst_first_and_keeps_text_as_text(audit):
+def test_markdown_puts_the_worst_first_and_keeps_text_as_text(audit):
     text = audit.export(".md").decode()
     headings = [line for line in text.splitlines() if line.startswith("## ")]
     assert headings == ["## ✗ unlikely", "## ! uncited", "## – unreachable", "## ✓ likely", "## Dead links"]
@@ -34,7 +34,7 @@ async def test_markdown_puts_the_worst_first_and_keeps_text_as_text(audit):
     assert "<script" not in MarkdownIt("commonmark").render(text)
 
 
-async def test_json_is_the_result_and_a_pdf_is_refused(audit):
+def test_json_is_the_result_and_a_pdf_is_refused(audit):
     assert json.loads(audit.export(".JSON")) == audit.replace(layout=[]).to_json()
     with pytest.raises(Error, match="print"):
         audit.export(".pdf")

@@ -20,13 +20,8 @@ from perplexity_agent.core.text.clean import clean
 
 MAX_CHARS, MAX_CLAIMS, MAX_SOURCES = 1_000_000, 5000, 1000
 # No report comes near these, and past them the parser would take seconds.
-_LONGEST_LINE, _MOST_LINES, _MOST_BRACKETS, _MOST_MARKUP, _MOST_SENTENCES = (
-    50_000,
-    20_000,
-    20_000,
-    60_000,
-    20_000,
-)
+_LONGEST_LINE, _MOST_BRACKETS, _MOST_MARKUP = 50_000, 12_000, 60_000
+_MOST_LINES = _MOST_SENTENCES = 20_000
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("html_block")
 _PARSER.use(front_matter_plugin)
@@ -113,10 +108,8 @@ def _fence_around_report(lines: Sequence[str]) -> tuple[int, ...]:
     depths = accumulate(1 if language else -1 for _, language in fences)
     first = fences[0][0]
     last = next((at for (at, _), depth in zip(fences, depths, strict=True) if not depth), len(lines))
-    cited_before, cited_inside = (
-        _CITES.search("\n".join(part)) for part in (lines[:first], lines[first:last])
-    )
-    return (first, last) if cited_inside and not cited_before else ()
+    first_cited = next((at for at, line in enumerate(lines) if _CITES.search(line)), 0)
+    return (first, last) if first < first_cited < last else ()
 
 
 def _whole_address(address: re.Match[str]) -> str:
@@ -276,11 +269,9 @@ def _is_label(sentence: Sentence, cited: Sequence[Citation], end: int) -> bool:
     text = sentence.text
     if cited:
         return cited[0].start >= end and _CAPTION.fullmatch(text) is not None
-    if all(run.style & BOLD for run in sentence.cells[0]) and not re.search(
-        r"\d", text.lstrip("0123456789.")
-    ):
-        return True
-    return bool(_SUBHEADING.fullmatch(text) or FORMULA.fullmatch(text))
+    is_bold = all(run.style & BOLD for run in sentence.cells[0])
+    has_figure = re.search(r"\d", text.lstrip("0123456789."))
+    return bool((is_bold and not has_figure) or _SUBHEADING.fullmatch(text) or FORMULA.fullmatch(text))
 
 
 def _inherit(paragraph: Sequence[Sentence]) -> None:

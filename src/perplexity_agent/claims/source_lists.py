@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import pairwise
 
 from markdown_it.common.utils import unescapeAll
 
@@ -23,7 +24,7 @@ _LABEL = re.compile(
 _HEADING = re.compile(r"\s*+(#++)\s")
 _BULLET = r"[\s>]*+(?:[-*+•]\s++)?[*_]{0,2}+"
 _FOOTNOTE = re.compile(r" {0,3}\[?(\^[^\]\s]++)(?:\]:|(?<=\d) )")
-_BRACKETED = re.compile(_BULLET + r"(?:source )?\\?[\[【]{1,2}(?:web:)?(\d{1,3})\\?[\]】]", re.IGNORECASE)
+_BRACKETED = re.compile(_BULLET + r"(?:source )?\[?\\?[\[【](?:web:)?(\d{1,3})\\?[\]】]", re.IGNORECASE)
 _NUMBERED = re.compile(_BULLET + r"(?:\|\s*+\[?|\()?(\d{1,3})(?:\\?[.):]|\]?:?\s*+\||\s(?=[-–—]|http))(?!\d)")
 _UNNUMBERED = re.compile(r"[\s>]*+(?:[-*+•]\s|<?https?://)")
 _BIBLIOGRAPHIC = re.compile(r"[^(\n]{2,200}\. \((?:\d{4}|n\.d)|.{0,300}, accessed ")
@@ -168,6 +169,10 @@ def _entries(lines: Sequence[str], section: range) -> list[_Entry]:
                 entries[-1].last_line = at
             elif _is_entry(part) or "http" in part:
                 entries.append(_Entry(None, at, at, part))
+    # ChatGPT lists a page once, after all of its numbers: "[1] [4] Title".
+    for later, entry in pairwise(reversed(entries)):
+        if entry.line == later.line and _BRACKETED.fullmatch(entry.text):
+            entry.text = later.text
     return entries
 
 
