@@ -19,7 +19,7 @@ CAVEAT = "A verdict tells what the cited page states, not what is true."
 VERDICTS = {
     "unlikely": ("✗", "The source says something else, or nothing about it."),
     "flagged": ("✗", "It failed the check against the sources."),
-    "uncited": ("!", "It states a figure and cites no address."),
+    "uncited": ("!", "It has a figure or a marker, but no address."),
     "unreachable": ("–", "No cited source could be read."),
     "unclear": ("?", "The source neither states nor contradicts it."),
     "unchecked": ("·", "It was only listed."),
@@ -50,10 +50,8 @@ class Note:
         """The quoted source first, with an address that opens it at the quote."""
         if not (self.evidence and self.evidence.url):
             return list(self.urls)
-        return [
-            _at_text(self.evidence.url, self.evidence.quote),
-            *(u for u in self.urls if u != self.evidence.url),
-        ]
+        others = [url for url in self.urls if url != self.evidence.url]
+        return [_at_text(self.evidence.url, self.evidence.quote), *others]
 
 
 @dataclass(frozen=True)
@@ -92,19 +90,15 @@ def sheet_of(result: Verification) -> Sheet:
             )
         elif sentence.uncited_figure or lost:
             notes[sentence] = Note("uncited", lost or ["it states a figure and cites nothing"])
-    heading = next(
-        (plain(block.sentences[0].cells[0]) for block in blocks[:3] if block.kind == "heading"), ""
-    )
-    about = " · ".join(filter(None, [result.file, checked_by(result.date, result.checker)]))
-    title = heading or result.file or "Claims"
+    headings = (plain(block.sentences[0].cells[0]) for block in blocks[:3] if block.kind == "heading")
+    title = next(headings, result.file or "Claims")
+    how = f"Checked {f'on {result.date} ' if result.date else ''}by {_CHECKERS[result.checker]}"
+    about = f"{result.file} · {how}" if result.file else how
     return Sheet(title, about, headline(result), blocks, notes, result.dead_links or (), warnings_of(result))
 
 
 def sheet_of_report(report: Findings) -> Sheet:
     """A research report: its prose, then its claims, each sentence with what backs it."""
-    problems: dict[str, list[str]] = {}
-    for flag in report.validation_report.flagged:
-        problems.setdefault(flag.claim, []).append(flag.detail)
     known = {
         each.text: Note("cited", (), each.urls, next(iter(each.evidence), None))
         for each in report.sentences
@@ -114,10 +108,9 @@ def sheet_of_report(report: Findings) -> Sheet:
     for each in report.claims:
         urls = [url for url in each.supporting_urls if url in retrieved]
         known[each.claim] = Note(each.support, (), urls, next(iter(each.evidence), None))
-    known |= {
-        text: replace(known.get(text, Note("")), verdict="flagged", reasons=why)
-        for text, why in problems.items()
-    }
+    for flag in report.validation_report.flagged:
+        note = known.get(flag.claim, Note("flagged"))
+        known[flag.claim] = replace(note, verdict="flagged", reasons=[*note.reasons, flag.detail])
     blocks: list[Block] = []
     notes: dict[Sentence, Note] = {}
 
@@ -143,9 +136,7 @@ def sheet_of_report(report: Findings) -> Sheet:
     about += f" on {report.date}" if report.date else ""
     flagged = sum(note.verdict == "flagged" for note in notes.values())
     conclusion = f"{counted(len(notes), 'statement')} checked, and {flagged or 'none'} flagged"
-    return Sheet(
-        report.question, about, conclusion, blocks, notes, (), warnings_of(report), kind="Research report"
-    )
+    return Sheet(report.question, about, conclusion, blocks, notes, (), warnings_of(report), "Report")
 
 
 def _sentences(text: str) -> list[str]:
@@ -158,10 +149,6 @@ def headline(result: Verification) -> str:
     listed = sum(each.support == "unchecked" for each in result.results)
     done = f"listed {listed:,}" if listed else f"checked {result.coverage.checked:,}"
     return f"{done} of {counted(result.coverage.sentences, 'sentence')}"
-
-
-def checked_by(date: str | None, checker: str) -> str:
-    return f"Checked {f'on {date} ' if date else ''}by {_CHECKERS[checker]}"
 
 
 def warnings_of(result: Result) -> list[str]:

@@ -134,19 +134,16 @@ class Verifier:
         cases = []
         for claim in claims:
             sources = [by_url[url] for url in dict.fromkeys(map(_page_of, claim.urls)) if url in by_url]
-            cases.append(
-                Case(claim.text, [*sources, *([by_text[claim.source_text]] if claim.source_text else [])])
-            )
+            sources += [by_text[claim.source_text]] if claim.source_text else []
+            cases.append(Case(claim.text, sources))
         verdicts = await check(cases)
         # A file may change between two runs of a job, and the opinions on its old claims must not be reused.
         step = f"judge {digest(dumps([claim.text for claim in claims]))[:12]}" if of_a_document else "judge"
         opinions = await judge(self.buyer, step, cases, verdicts) if self.buyer else None
         results = []
         for claim, case, verdict in zip(claims, cases, opinions or verdicts, strict=True):
-            unread = [
-                f"{url} could not be read: {error.message}"
-                for url, error in _failures([claim], pages).items()
-            ]
+            failures = _failures([claim], pages).items()
+            unread = [f"{url} could not be read: {error.message}" for url, error in failures]
             # Silence proves little if the source was not meant for this sentence, or another is missing.
             if claim.inherited or (unread and of_a_document):
                 verdict = verdict.lenient()
@@ -176,9 +173,7 @@ def _inside(folder: Path | None, url: str) -> Path:
             return path
     except (ValueError, OSError, RuntimeError):
         pass
-    raise Blocked(
-        "A cited file is read only if it is inside the report's folder, and not hidden. Move it there."
-    )
+    raise Blocked("A cited file must be inside the report's folder, and not hidden. Move it there.")
 
 
 def _failures(claims: Sequence[Claim], pages: Mapping[str, Page | Error]) -> dict[str, Error]:
