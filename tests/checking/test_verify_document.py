@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from perplexity_agent import AsyncClient
+from perplexity_agent.service.operations.verify import VerifyClaims
 from tests.support.shared import ROOT
 from tests.support.site import Site
 
@@ -106,6 +107,18 @@ async def test_the_default_checker_is_a_setting(start, site):
     product, document = await start(fetch_private_hosts=site.host, checker="model"), f"{FACT} {page(site)}"
     assert (await product.call("verify_claims", document=document))["checker"] == "model"
     assert (await product.call("verify_claims", document=document, checker="lexical"))["checker"] == "lexical"
+
+
+@pytest.mark.parametrize(
+    ("given", "subject"),
+    [
+        ({"file": "work/r.docx"}, "r.docx"),
+        ({"document": "\n# Otters\n\nThey swim."}, "Otters"),
+        ({"claims": [{"claim": FACT, "source_text": SOURCE}]}, FACT),
+    ],
+)
+def test_an_audit_is_listed_under_a_short_name(given, subject):
+    assert VerifyClaims.parse(given).subject == subject
 
 
 async def test_an_mcp_caller_reads_no_local_file(product, home):

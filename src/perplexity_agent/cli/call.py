@@ -29,6 +29,7 @@ def call(options: Options, tool: str | None, arguments: str, schema: bool) -> No
       perplexity-agent call finance_search --schema
       perplexity-agent call --demo perplexity_search '{"query": "tidal power"}'
     """
+    from perplexity_agent.cli.views.results import present
     from perplexity_agent.service.catalog import TOOLS, no_such_tool
 
     screen = Screen()
@@ -41,7 +42,7 @@ def call(options: Options, tool: str | None, arguments: str, schema: bool) -> No
     elif schema:
         screen.json({"description": TOOLS[tool].description, **TOOLS[tool].request.flat_schema()})
     else:
-        screen.json(perform(options, tool, _parsed(arguments), as_json=True).to_json())
+        present(perform(options, tool, _parsed(arguments), as_json=True), as_json=True)
 
 
 def _parsed(text: str) -> Json:

@@ -45,7 +45,7 @@ def check_stdout(output: Path | None, as_json: bool) -> None:
 def deliver(result: "Result", output: Path | None, *, as_json: bool) -> None:
     """Show a result, and write it where `output_option` says."""
     from perplexity_agent.cli.views.results import present
-    from perplexity_agent.render.files import content, without_layout
+    from perplexity_agent.render.files import content
 
     if str(output) == "-":
         Screen().verbatim(content(result, ".md").decode())
@@ -55,7 +55,7 @@ def deliver(result: "Result", output: Path | None, *, as_json: bool) -> None:
         if output:
             save(output, content(result, output.suffix))
     finally:
-        present(without_layout(result) if as_json else result, as_json=as_json)
+        present(result, as_json=as_json)
     if output:
         _say_saved(output)
 

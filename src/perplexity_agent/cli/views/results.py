@@ -14,6 +14,7 @@ from perplexity_agent.core.results.verification import Verification
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.render import report
+from perplexity_agent.render.files import without_layout
 
 _SNIPPET_CHARS = 220
 _CUT_WORD = re.compile(r" \S{0,20}…$")
@@ -24,7 +25,7 @@ def present(result: Result, *, as_json: bool) -> None:
     screen = Screen()
     view = next((view for kind, view in _VIEWS.items() if isinstance(result, kind)), None)
     if as_json or view is None:
-        screen.json(result.to_json())
+        screen.json(without_layout(result).to_json())
         return
     show_simulated(screen, result.simulated)
     view(screen, result)

@@ -57,6 +57,14 @@ class VerifyClaims(Request):
         return self
 
     @property
+    def subject(self) -> str:
+        if self.claims:
+            return self.claims[0].claim
+        return (
+            Path(self.file).name if self.file else (self.document or "").lstrip("# \r\n").partition("\n")[0]
+        )
+
+    @property
     def reads_files(self) -> bool:
         return bool(self.file)
 
