@@ -57,7 +57,9 @@ def test_the_saved_report_passes_verify(cli, home):
     text = (home / "report.md").read_text(encoding="utf-8")
     assert [text.count(each["claim"]) for each in claims] == [1] * len(claims)
     assert f"]({claims[0]['supporting_urls'][0]})" in text.partition("\n[^1]: ")[2].splitlines()[0]
-    results = cli("verify", "report.md", "--demo", "--json").json()["results"]
+    audit = cli("verify", "report.md", "--demo", "--json").json()
+    assert audit["coverage"]["uncited_figures"] == []
+    results = audit["results"]
     assert [(each["claim"], each["support"]) for each in results] == [
         (each["claim"], "likely") for each in claims[:-1]
     ]
@@ -76,7 +78,7 @@ def test_every_sentence_is_shown_with_its_citations_or_its_flag(cli, perplexity,
     assert f"{pages[3]}[1] Its founder was arrested for fraud. (✗ flagged) {pages[1]}[2]" in shown
     assert f"• {pages[2]}[3]" in shown
     text = (home / "report.md").read_text(encoding="utf-8")
-    assert re.search(r"^\*\d{4}-\d\d-\d\d\*$", text, re.MULTILINE)
+    assert re.search(r"^## Report of \d{4}-\d\d-\d\d$", text, re.MULTILINE)
     assert re.findall(r"\[\^(\d+)\]: \[Page\]\((.*)\)", text) == [
         ("1", urls[3]),
         ("2", urls[1]),

@@ -145,8 +145,14 @@ def _on_page(claim: Claim) -> str:
 
 
 def as_file(report: Findings) -> str:
-    """Markdown that stands alone, with a title, a date, footnotes and the report's warnings."""
-    blocks = [f"# {escape(report.question)}", *([f"*{escape(report.date)}*"] if report.date else [])]
+    """Markdown that stands alone, with a title, a date, footnotes and the report's warnings.
+
+    Our own lines that hold figures are headings, or `verify` would count them as uncited statements.
+    """
+    blocks = [
+        f"# {escape(report.question)}",
+        *([f"## Report of {escape(report.date)}"] if report.date else []),
+    ]
     if report.simulated:
         blocks.append("**This report is simulated: its sources are made up.**")
     suspect = [f"{flag.url or 'The report'} has text that may be aimed at an AI." for flag in report.flags]
@@ -176,7 +182,7 @@ def _in_file(report: Findings) -> Iterator[str]:
             case Bullets():
                 yield from _listed(part, report)
             case Claims(claims):
-                yield from ["## Claims", part.conclusion]
+                yield from ["## Claims", f"### {part.conclusion}"]
                 yield from (_with_evidence(claim, claim.text in printed) for claim in claims)
             case Sources(cited, others):
                 if others:
@@ -189,7 +195,7 @@ def _with_evidence(claim: Claim, printed: bool) -> str:
     """The verdict stands apart, so that `verify` reads the claim alone."""
     if printed:
         opening = claim.text[: min(_OPENING_CHARS, len(claim.text) * 2 // 3)]
-        said = f"“{escape(opening.rpartition(' ')[0] or opening)}…” (above)"
+        said = f"#### “{escape(opening.rpartition(' ')[0] or opening)}…” (above)"
     else:
         said = escape(claim.text) + "".join(f"[^{n}]" for n in claim.sources)
     quotes = [f"> {escape(quote)}" for quote in claim.quotes if quote != claim.text]
