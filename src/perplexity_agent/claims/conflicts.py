@@ -133,20 +133,24 @@ class _Pair:
         rivals = {t: self._rival(at, self._figures_differ) for at, t in enumerate(self._claim) if t.figure}
         # A row of a table says little besides its figures, so one rival under another label proves nothing.
         are_sure = not self._claim[0].in_row or sum(map(bool, rivals.values())) > 1
-        opposed = False
+        terms, opposed = {token.term for token in self._sentence}, False
+        opposites = {term for token in self._sentence for term in token.opposites}
         for at, token in enumerate(self._claim):
             if token.figure:
                 if rival := rivals[token]:
                     company = _clause_terms(self._claim, token) & _clause_terms(self._sentence, rival)
                     yield _replaced(token, rival, firm=True) if are_sure or company else _elsewhere(token)
-            elif rival := self._rival(at, _are_opposed):
+            elif (token.term in opposites or token.opposites & terms) and (
+                rival := self._rival(at, _are_opposed)
+            ):
                 opposed = True
                 if rival.negated == token.negated and not self._is_converse(token, rival):
                     # The sentence may say both, as in "most support it, but a few oppose it".
                     yield _replaced(
                         token, rival, firm=token.term not in self._shared or token.term in lexicon.TRENDS
                     )
-            yield from self._qualifiers(at)
+            if token.term in self._held:
+                yield from self._qualifiers(at)
         # An opposite may make up for a negation ("not safe", "dangerous") or for a swap ("beat", "lost to").
         if not opposed:
             yield from chain(self._negations(), self._swaps(), self._edits())
@@ -387,9 +391,7 @@ def _says(theirs: str, mine: str) -> str:
 
 
 def _are_opposed(one: Token, other: Token) -> bool:
-    return other.term in lexicon.opposites(one.text, one.term) or one.term in lexicon.opposites(
-        other.text, other.term
-    )
+    return other.term in one.opposites or one.term in other.opposites
 
 
 def _term(statement: Statement, at: int) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 from functools import lru_cache
 from itertools import chain
 
-from perplexity_agent.core.text.words import terms_of_word, word_pattern, word_set
+from perplexity_agent.core.text.words import terms, terms_of_word, word_set
 
 _SAME = """
     rise increase grow climb gain jump surge soar raise boost expand higher lift
@@ -64,12 +64,12 @@ _CONCEPTS = {term: group[0] for group in _GROUPS for term in group}
 
 @lru_cache(maxsize=65_536)
 def concepts_of_word(word: str) -> tuple[str, ...]:
-    """A word's terms, with one term for all the words of a meaning."""
-    return tuple(_CONCEPTS.get(term, term) for term in terms_of_word(word))
+    """The terms of what stands between two spaces, with one term for all the words of a meaning."""
+    return tuple([_CONCEPTS.get(term, term) for term in terms(word)])
 
 
 def concepts(text: str) -> list[str]:
-    return list(chain.from_iterable(map(concepts_of_word, word_pattern().findall(text))))
+    return list(chain.from_iterable(map(concepts_of_word, text.split())))
 
 
 def terms_by_place(text: str) -> dict[int, str]:

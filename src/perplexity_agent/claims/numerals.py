@@ -60,7 +60,11 @@ def _pattern() -> re.Pattern[str]:
     # Trying every alternative at every word is slow, so a word's first letters must look promising.
     phrases = [*NUMBER_WORDS, *known.FRACTIONS, *MONTHS, *_CODES, "covid"]
     phrases += [f"a {scale}" for scale in (*SCALES, "decade") if scale.isascii()]
-    opening = _any_of({case(phrase[:3]) for phrase in phrases for case in (str, str.capitalize, str.upper)})
+    openings = {case(phrase[:3]) for phrase in phrases for case in (str, str.capitalize, str.upper)}
+    opening = "|".join(
+        f"{first}(?:{_any_of(each[1:] for each in openings if each[0] == first)})"
+        for first in sorted({each[0] for each in openings})
+    )
     stop, half = r"(?![A-Za-z])", r"[aApP]\.?[mM]\b"
     return re.compile(
         rf"""(?<![A-Za-z\d])(?=[\d$€£¥₹.{_HAN_NUMERALS}]|[A-Za-z]{{1,4}}+[\d$]|{opening})(?:

@@ -55,6 +55,10 @@ class Token:
         return self.capital and not (self.light or self.text.endswith(("s", "ing", "ly", "ed", "ion", "al")))
 
     @property
+    def opposites(self) -> frozenset[str]:
+        return lexicon.opposites(self.text, self.term)
+
+    @property
     def joint(self) -> frozenset[str]:
         """The words of `link` that say how the token relates to the one before."""
         return frozenset(self.link) - _FILLERS
