@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Set
 from difflib import SequenceMatcher
-from itertools import chain, pairwise, product
+from functools import cache
+from itertools import chain, pairwise, product, starmap
 from typing import NamedTuple
 
 from perplexity_agent.claims import lexicon
@@ -17,20 +18,8 @@ _RELATED, _CLOSE = 0.5, 0.75
 _WORTH_READING, _NEAR_COPY, _NEARLY = 0.4, 0.65, 0.85
 _SENTENCES_TRIED, _NEGATIONS_TRIED, _SHORTEST_CLAUSE = 4, 2, 3
 _FEW, _SOME, _MANY = 1, 2, 3
-_QUANTITIES = {
-    words: rank
-    for rank, group in enumerate(
-        (
-            "no,none",
-            "few,not many",
-            "some,several,certain,a few,not all,not every",
-            "many",
-            "most",
-            "all,every",
-        )
-    )
-    for words in group.split(",")
-}
+_SCALE = "no,none; few,not many; some,several,certain,a few,not all,not every; many; most; all,every"
+_QUANTITIES = {words: rank for rank, group in enumerate(_SCALE.split("; ")) for words in group.split(",")}
 # One of these in place of another changes what is said of the next word or figure.
 _MODALS, _OF_A_CHANGE = word_set("can may must"), word_set("by from to")
 _RANKS = word_set("among fifth fourth one second third")
@@ -52,20 +41,20 @@ class Conflict(NamedTuple):
 def find_conflicts(overlap: Overlap) -> list[Conflict]:
     """The conflicts of the whole claim, and of each long clause, with the sentences that best match it."""
     claim = overlap.claim
-    compared: dict[Place, list[Conflict]] = {}
+    differences = cache(lambda place: list(_Pair(overlap, place).differences()))
     found: dict[Token, Conflict] = {}
-    for part in (
-        claim,
-        *(clause for clause in clauses(claim) if _SHORTEST_CLAUSE <= len(clause) < len(claim)),
-    ):
-        places = overlap.ranked({token.term for token in part})[:_SENTENCES_TRIED]
+    long_clauses = [clause for clause in clauses(claim) if _SHORTEST_CLAUSE <= len(clause) < len(claim)]
+    for part in (claim, *long_clauses):
+        terms = {token.term for token in part}
+        # A sentence that has all of the part and agrees with the claim would overrule every other.
+        if any(terms <= overlap.held[place] and not differences(place) for place in overlap.best[:1]):
+            continue
+        places = overlap.ranked(terms)[:_SENTENCES_TRIED]
         words = [token for token in part if not token.figure]
         shares = {place: overlap.share(overlap.held[place], words) for place in places}
-        least = max([_WORTH_READING, *(share * _RELATED for share in shares.values())])
+        least = max([_WORTH_READING, *(share * _NEARLY**2 - 1 / len(part) for share in shares.values())])
         places = [place for place in places if shares[place] >= least]
-        for place in set(places) - compared.keys():
-            compared[place] = list(_Pair(overlap, place).differences())
-        for conflict in _standing(overlap, part, {place: compared[place] for place in places}):
+        for conflict in _standing(overlap, part, {place: differences(place) for place in places}):
             found.setdefault(conflict.token, conflict)
     for conflict in _unmatched_negations(overlap):
         found.setdefault(conflict.token, conflict)
@@ -77,12 +66,9 @@ def _unmatched_negations(overlap: Overlap) -> Iterator[Conflict]:
     for clause in clauses(overlap.claim):
         if denied := [token for token in clause if token.negated]:
             terms = {token.term for token in clause}
-            closest = (
-                t for place in overlap.ranked(terms)[:_NEGATIONS_TRIED] for t in overlap.statement(place)
-            )
-            if not any(
-                t.term in terms if t.negated else any(_are_opposed(t, d) for d in denied) for t in closest
-            ):
+            closest = list(chain(*map(overlap.statement, overlap.ranked(terms)[:_NEGATIONS_TRIED])))
+            opposed = any(starmap(_are_opposed, product(closest, denied)))
+            if not (opposed or any(token.negated and token.term in terms for token in closest)):
                 yield Conflict(denied[0], f'no passage of the source negates "{denied[0].text}"')
 
 
@@ -124,36 +110,39 @@ class _Pair:
 
     def __init__(self, overlap: Overlap, place: Place) -> None:
         self._claim, self._sentence = overlap.claim, overlap.statement(place)
-        self._held = overlap.held[place]
+        self._held, self._found = overlap.held[place], overlap.found
         self._quote = overlap.quote(place).quote
         self._is_row = self._quote.startswith("|")
         self._shared = {token.term for token in self._claim} & {token.term for token in self._sentence}
 
     def differences(self) -> Iterator[Conflict]:
-        rivals = {t: self._rival(at, self._figures_differ) for at, t in enumerate(self._claim) if t.figure}
-        # A row of a table says little besides its figures, so one rival under another label proves nothing.
-        are_sure = not self._claim[0].in_row or sum(map(bool, rivals.values())) > 1
-        terms, opposed = {token.term for token in self._sentence}, False
-        opposites = {term for token in self._sentence for term in token.opposites}
-        for at, token in enumerate(self._claim):
-            if token.figure:
-                if rival := rivals[token]:
-                    company = _clause_terms(self._claim, token) & _clause_terms(self._sentence, rival)
-                    yield _replaced(token, rival, firm=True) if are_sure or company else _elsewhere(token)
-            elif (token.term in opposites or token.opposites & terms) and (
-                rival := self._rival(at, _are_opposed)
-            ):
-                opposed = True
-                if rival.negated == token.negated and not self._is_converse(token, rival):
-                    # The sentence may say both, as in "most support it, but a few oppose it".
-                    yield _replaced(
-                        token, rival, firm=token.term not in self._shared or token.term in lexicon.TRENDS
-                    )
-            if token.term in self._held:
-                yield from self._qualifiers(at)
+        yield from self._other_figures()
+        opposed = self._opposed()
+        for token, rival in opposed:
+            if rival.negated == token.negated and not self._is_converse(token, rival):
+                # The sentence may say both, as in "most support it, but a few oppose it".
+                firm = token.term not in self._shared or token.term in lexicon.TRENDS
+                yield _replaced(token, rival, firm=firm)
         # An opposite may make up for a negation ("not safe", "dangerous") or for a swap ("beat", "lost to").
         if not opposed:
             yield from chain(self._negations(), self._swaps(), self._edits())
+        yield from self._qualifiers()
+
+    def _other_figures(self) -> Iterator[Conflict]:
+        figures = ((at, token) for at, token in enumerate(self._claim) if token.figure)
+        pairs = [(token, rival) for at, token in figures if (rival := self._rival(at, self._figures_differ))]
+        for token, rival in pairs:
+            # A table's row says little besides its figures, and a year is often that of the page's dateline.
+            is_year = bool(token.figure and token.figure.kind == "year" and token.term in self._found)
+            doubtful = is_year or (token.in_row and len(pairs) == 1)
+            company = _clause_terms(self._claim, token) & _clause_terms(self._sentence, rival)
+            yield _elsewhere(token) if doubtful and not company else _replaced(token, rival, firm=True)
+
+    def _opposed(self) -> list[tuple[Token, Token]]:
+        terms = {token.term for token in self._sentence}
+        opposites = {term for token in self._sentence for term in token.opposites}
+        likely = ((at, t) for at, t in enumerate(self._claim) if t.term in opposites or t.opposites & terms)
+        return [(token, rival) for at, token in likely if (rival := self._rival(at, _are_opposed))]
 
     def _figures_differ(self, mine: Token, theirs: Token) -> bool:
         # A row is read with its table's headings, which often hold the unit but are never the wrong figure.
@@ -174,9 +163,8 @@ class _Pair:
                 better = all(c <= company and len(c) + p < len(company) + place for c, p in own)
                 fits = better and bool(place or self._is_row)
             else:
-                fits = bool(company or place or token.figure) and not any(
-                    t.stated_by(other) for t in self._claim
-                )
+                in_claim = any(mine.stated_by(other) for mine in self._claim)
+                fits = bool(company or place or token.figure) and not in_claim
             if fits:
                 candidates.append((len(company) + place, -to))
         return self._sentence[-max(candidates)[1]] if candidates else None
@@ -185,9 +173,7 @@ class _Pair:
         """The words that two tokens' clauses share, and how many of their neighbours are the same."""
         mine, theirs = self._claim[at], self._sentence[to]
         company = _clause_terms(self._claim, mine) & _clause_terms(self._sentence, theirs)
-        place = sum(
-            _term(self._claim, at + side) == _term(self._sentence, to + side) != "" for side in (-1, 1)
-        )
+        place = sum(_term(self._claim, at + n) == _term(self._sentence, to + n) != "" for n in (-1, 1))
         if mine.figure and mine.link and mine.link[-1:] == theirs.link[-1:]:
             place += 1
         return company - {mine.term, theirs.term}, place
@@ -202,7 +188,9 @@ class _Pair:
                 continue
             mine, theirs = claim[at:end], sentence[to:stop]
             in_place = mine[0].joint == theirs[0].joint
-            if in_place and len(mine) <= len(theirs) and all(t.name for t in (*mine, *theirs[: len(mine)])):
+            runs_on = at and claim[at - 1].name and not mine[0].link and len(theirs) > len(mine)
+            are_names = len(mine) <= len(theirs) and all(t.name for t in (*mine, *theirs[: len(mine)]))
+            if in_place and are_names and not runs_on:
                 firm, pairs = True, list(zip(mine, theirs, strict=False))
             elif (in_place and len(mine) == len(theirs) == 1) or copied >= _NEAR_COPY * len(sentence):
                 firm, pairs = False, [pair for pair in product(mine, theirs) if self._is_other_word(*pair)]
@@ -226,15 +214,15 @@ class _Pair:
         same_voice = bool(mine.joint & _FORMS_OF_BE) == bool(theirs.joint & _FORMS_OF_BE)
         return same_voice and bool(my_start & their_end) and bool(their_start & my_end)
 
-    def _qualifiers(self, at: int) -> Iterator[Conflict]:
-        """Where the sentence has the claim's word or figure, but only ever in another sense."""
-        token = self._claim[at]
-        stating = [to for to, other in enumerate(self._sentence) if token.stated_by(other)]
-        exact = [to for to in stating if self._sentence[to].term == token.term]
-        compare = self._of_a_figure if token.figure else self._of_a_word
-        objections = [compare(at, to) for to in exact or stating]
-        if all(objections):
-            yield from filter(None, objections[:1])
+    def _qualifiers(self) -> Iterator[Conflict]:
+        """Where the sentence has a word or figure of the claim, but only ever in another sense."""
+        for at, token in enumerate(self._claim):
+            stating = [to for to, other in enumerate(self._sentence) if other.term == token.term]
+            if token.figure and token.term in self._held and not stating:
+                stating = [to for to, other in enumerate(self._sentence) if token.stated_by(other)]
+            objections = [(self._of_a_figure if token.figure else self._of_a_word)(at, to) for to in stating]
+            if all(objections):
+                yield from filter(None, objections[:1])
 
     def _of_a_word(self, at: int, to: int) -> Conflict | None:
         token, other = self._claim[at], self._sentence[to]
@@ -300,10 +288,7 @@ class _Pair:
             if not (theirs := their_roles.get(term)):
                 continue
             first = next((token for token in reversed(mine.before) if token.term == theirs.after.term), None)
-            same_order = (mine.before[-1].term, mine.after.term) == (
-                theirs.before[-1].term,
-                theirs.after.term,
-            )
+            same_order = mine.after.term == theirs.after.term and mine.subject == theirs.subject
             if first and mine.joints == theirs.joints and mine.after.term in {t.term for t in theirs.before}:
                 yield _swapped(first, mine.after)
             elif same_order and {mine.voice, theirs.voice} == {"active", "passive"}:
@@ -319,6 +304,10 @@ class _Role(NamedTuple):
     before: Statement
     after: Token
     joints: tuple[frozenset[str], frozenset[str]]
+
+    @property
+    def subject(self) -> str:
+        return self.before[-1].term
 
     @property
     def voice(self) -> str:
@@ -401,6 +390,5 @@ def _term(statement: Statement, at: int) -> str:
 def _clause_terms(statement: Statement, token: Token) -> set[str]:
     """The terms around a token, apart from figures that could be mistaken for it."""
     kind = token.figure.kind if token.figure else None
-    return {
-        t.term for t in statement if t.clause == token.clause and not (t.figure and t.figure.kind == kind)
-    }
+    in_clause = (other for other in statement if other.clause == token.clause)
+    return {other.term for other in in_clause if not (other.figure and other.figure.kind == kind)}

@@ -137,7 +137,7 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
     if match["letter"] == "m" and not unit and not _counts_things(match):
         scale, unit = 1, UNITS["m"]
     if digits and len(digits) == 4 and digits.isdigit() and 1000 <= value <= 2100 and scale == 1 and not unit:
-        return Figure(text, start, "year", value, 10 if text.endswith("0s") else 1)
+        return Figure(text, start, "year", value, 10 if text.endswith(("0s", "0's")) else 1)
     is_bullet = before.rpartition("\n")[2] == "-" and not unit
     if before.endswith(("-", "−", "minus ")) and not is_bullet and (sign := _MINUS.search(before)):
         start -= len(sign.group())
@@ -156,7 +156,8 @@ def _key(spelling: str) -> str:
 
 
 def _scale(match: re.Match[str]) -> float:
-    words = _key(match["scales"]).strip()
+    if not (words := _key(match["scales"]).strip()) and not match["letter"]:
+        return 1
     factor = SCALES.get(words) or math.prod(SCALES.get(word, 1) for word in words.split())
     return factor * known.LETTER_SCALES.get(match["letter"], 1)
 

@@ -19,7 +19,7 @@ _PASSAGES_OF_A_PAGE = 30
 # What else speaks for or against quoting a passage, where the one with most of the claim has a merit of 1.
 # A sentence often leaves its subject or date to its neighbours, so their terms count a little.
 _NEARBY, _NEIGHBOURS = 0.23, (-3, -2, -1, 1, 2, 3)
-_PER_PAIR, _MOST_PAIRS = 0.11, 3
+_PER_PAIR, _MOST_PAIRS = 0.14, 3
 # A page's lead matters more than its comments and footer.
 _DEPTH = -0.38
 # Lines that were joined may be a caption or a menu, and not one sentence.
@@ -70,8 +70,7 @@ class Overlap:
     @cached_property
     def best(self) -> list[Place]:
         """The passages to quote: the one of most merit, then the best for what those before left out."""
-        shortlist = self.ranked(self.tokens)[:_SHORTLIST]
-        if not shortlist:
+        if not (shortlist := self.ranked(self.tokens)[:_SHORTLIST]):
             return []
         chosen = [max(shortlist, key=partial(self._merit, self._worth(self.held[shortlist[0]])))]
         while len(chosen) < MAX_QUOTES and (ranking := self.ranked(self.found - self.terms_at(chosen))):
@@ -110,12 +109,12 @@ class Overlap:
     @property
     def cohesion(self) -> float:
         """How much of each clause is found in a single passage, on average."""
-        held = self.held.values()
-        best = (
-            len(clause) * max((self.share(terms, clause) for terms in held), default=0)
-            for clause in clauses(self.claim)
-        )
-        return sum(best) / len(self.claim)
+        total = 0.0
+        for clause in clauses(self.claim):
+            terms = frozenset(token.term for token in clause)
+            parts = {terms.intersection(held) for held in self.held.values()}
+            total += len(clause) * max((self.share(part, clause) for part in parts), default=0)
+        return total / len(self.claim)
 
     @property
     def features(self) -> tuple[float, ...]:

@@ -14,13 +14,13 @@ from perplexity_agent.claims.figures import Figure
 from perplexity_agent.claims.index import addresses_checker, index_of
 from perplexity_agent.claims.overlap import Overlap
 from perplexity_agent.claims.quotes import locate_quote
-from perplexity_agent.claims.statement import Statement, clauses
+from perplexity_agent.claims.statement import Statement, clauses, names
 from perplexity_agent.claims.values import MAX_QUOTES, Case, Flag, Quote, Source, Verdict
 from perplexity_agent.claims.verdicts import MOST_IF_UNLIKELY, Check, figures_in
 from perplexity_agent.core.text import sentences
 
 # With this share of a sentence in one place, it does not matter that a clause, or its subject, is not there.
-_DESPITE_A_CLAUSE, _DESPITE_NO_SUBJECT = 0.41, 0.6
+_DESPITE_A_CLAUSE, _DESPITE_NO_SUBJECT = 0.41, 0.51
 _LONGEST_SUBJECT = 3
 _LIST_NUMBER = re.compile(r"^[ \t>#*]{0,12}\d{1,3}[.)](?=[\s*])|\(\d\)|(?<=[:;,.] )\d\)", re.MULTILINE)
 _SOURCES = (
@@ -118,8 +118,10 @@ def _lacking(check: Check) -> list[str]:
 
 
 def _is_own_count(figure: Figure) -> bool:
-    """Whether the writer is likely counting for themselves, as in "there are three reasons"."""
-    return figure.casual or (figure.kind == "amount" and figure.text.isalpha() and figure.value <= 5)
+    """Whether the writer has likely worked it out, as in "three reasons", "third quarter" or "the 1990s"."""
+    is_word = figure.text.isalpha() or figure.text.endswith("quarter")
+    is_decade = figure.kind == "year" and figure.step > 1
+    return figure.casual or is_decade or (figure.kind == "amount" and is_word and figure.value <= 5)
 
 
 def _unbacked(verdict: Verdict, reason: str) -> Verdict:
@@ -143,11 +145,14 @@ def _adds_nothing_stated(overlap: Overlap, added: Statement, quoted: Set[str] = 
     stated = overlap.nearby | quoted
     has_amount = any(t.figure and t.figure.kind == "amount" and t.term in stated for t in overlap.claim)
     says_much = sum(1 for token in added if not token.light) > 1
-    return says_much and not has_amount and stated.isdisjoint(token.term for token in added)
+    ending = overlap.claim[-1:] if added and added[-1].clause == overlap.claim[-1].clause else ()
+    return says_much and not has_amount and stated.isdisjoint(token.term for token in (*added, *ending))
 
 
 def _is_on_the_subject(case: Case, overlap: Overlap) -> bool:
     """Among many sources, some passage has two common words of any sentence. This asks for more than that."""
     topic = _topic(case, overlap)
-    telling = (t for t in overlap.claim if t.vital or t.may_be_name or (t.term in topic and not t.light))
-    return any(t.term in overlap.nearby for t in telling) or any(map(overlap.pairs_at, overlap.best[:1]))
+    telling = (t for t in overlap.claim if t.vital or (t.term in topic and not t.light))
+    return any(t.term in overlap.nearby for t in (*telling, *names(overlap.claim))) or any(
+        map(overlap.pairs_at, overlap.best[:1])
+    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from perplexity_agent.claims import lexicon
 from perplexity_agent.claims.figures import Figure
@@ -14,6 +14,7 @@ _CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
 # What introduces a sentence or a table's cell, as in "Model: Skua; Range: 410 km".
 _LABEL = re.compile(r"(?:^|(?<=; ))[^:;.!?,]{1,40}: ")
 _CONJUNCTIONS = word_set("and but while whereas although though because however yet which")
+_AUXILIARIES = word_set("is was has had did does will also then")
 _FILLERS = word_set("a an the has have had will also its their")
 _NOT_NEGATING = re.compile(
     r"(?i)not (?:only|just|until|least|many)|no(?:\.? ?\d| (?:doubt|\w{1,6} than))|nothing but"
@@ -48,11 +49,6 @@ class Token:
     def vital(self) -> bool:
         """Whether it is a figure, a name or a word such as "only", which no paraphrase could leave out."""
         return bool(self.figure) or self.name or self.text.lower() in lexicon.ABSOLUTES
-
-    @property
-    def may_be_name(self) -> bool:
-        """Whether it has a capital, as any first word does, but does not end as common words do."""
-        return self.capital and not (self.light or self.text.endswith(("s", "ing", "ly", "ed", "ion", "al")))
 
     @property
     def opposites(self) -> frozenset[str]:
@@ -120,6 +116,21 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
 
 def clauses(statement: Statement) -> list[Statement]:
     return [list(tokens) for _, tokens in groupby(statement, lambda token: token.clause)]
+
+
+def names(statement: Statement) -> list[Token]:
+    """The names, and each word whose capital may only open a sentence but which stands as a name would."""
+    return [
+        token
+        for token, following in zip_longest(statement, statement[1:])
+        if token.name
+        or (token.capital and not token.light and (token.in_row or _may_be_subject(token, following)))
+    ]
+
+
+def _may_be_subject(token: Token, following: Token | None) -> bool:
+    is_common = token.text.endswith(("s", "ing", "ly", "ed", "ion", "al"))
+    return not is_common and following is not None and _AUXILIARIES.issuperset(following.link[:1])
 
 
 def _words_and_figures(text: str, figures: list[Figure]) -> Iterator[tuple[int, str, Figure | None]]:

@@ -9,7 +9,7 @@ from perplexity_agent.claims.figures import Figure
 from perplexity_agent.claims.index import index_of
 from perplexity_agent.claims.numerals import find_figures, prose_of
 from perplexity_agent.claims.overlap import Overlap
-from perplexity_agent.claims.statement import read
+from perplexity_agent.claims.statement import names, read
 from perplexity_agent.claims.values import MAX_QUOTES, Mismatch, Source, Support, Verdict
 
 # For `Overlap.features`, as `python -m benchmarks.claims --fit` prints them.
@@ -121,11 +121,11 @@ class Check:
         reasons += [f"only the question states {token.text}" for token in self._given]
         if self.foreign:
             return ["the claim and the source are in different languages", *reasons]
-        if absent := [
-            t
-            for t in overlap.missing
-            if (t.vital or t.may_be_name) and not t.figure and t.text not in explained
-        ]:
+        vital = {
+            *names(overlap.claim),
+            *(token for token in overlap.claim if token.vital and not token.figure),
+        }
+        if absent := [token for token in overlap.missing if token in vital and token.text not in explained]:
             listed = ", ".join(f'"{token.text}"' for token in absent[:_WORDS_LISTED])
             reasons.append(f"the source does not mention {listed}")
         if overlap.best and overlap.quote(overlap.best[0]).quote.endswith(("?", "？")):
