@@ -20,7 +20,6 @@ MAX_CHECK_S = 600
 _MOST_PROCESSES = 4
 # Work is counted in characters of source. This much takes about as long as starting a process does.
 _WORTH_A_PROCESS = 400_000
-_WORK_PER_CLAIM_CHAR = 30
 
 _turns: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
@@ -60,9 +59,9 @@ def answer(request: Message) -> bytes:
 
 
 def _work_of(case: Case) -> int:
-    """Looking for a quote reads the sources again. Anything else only consults their indexes."""
-    chars = sum(len(source.text) for source in case.sources)
-    return len(case.claim) * _WORK_PER_CLAIM_CHAR + (chars if case.quote else chars // 20)
+    """A claim's words are compared in pairs, and looking for a quote reads the sources again."""
+    length, chars = len(case.claim), sum(len(source.text) for source in case.sources)
+    return length * (20 + length // 8) + (chars if case.quote else chars // 20)
 
 
 def _verdict_of(value: Json) -> Verdict:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Set
 from difflib import SequenceMatcher
 from functools import cache
-from itertools import chain, pairwise, product, starmap
+from itertools import chain, islice, pairwise, product, starmap
 from typing import NamedTuple
 
 from perplexity_agent.claims import lexicon
@@ -16,7 +16,9 @@ from perplexity_agent.core.text.words import is_unspaced, word_set
 # The share of a claim's other terms that a sentence must hold to be on the same matter, and to refute it.
 _RELATED, _CLOSE = 0.5, 0.75
 _WORTH_READING, _NEAR_COPY, _NEARLY = 0.4, 0.65, 0.85
-_SENTENCES_TRIED, _NEGATIONS_TRIED, _SHORTEST_CLAUSE = 4, 2, 3
+_SHORTEST_CLAUSE = 3
+# These bound the work on a very long claim.
+_SENTENCES_TRIED, _NEGATIONS_TRIED, _CLAUSES_TRIED, _RIVALS_TRIED = 4, 2, 8, 12
 _FEW, _SOME, _MANY = 1, 2, 3
 _SCALE = "no,none; few,not many; some,several,certain,a few,not all,not every; many; most; all,every"
 _QUANTITIES = {words: rank for rank, group in enumerate(_SCALE.split("; ")) for words in group.split(",")}
@@ -44,12 +46,12 @@ def find_conflicts(overlap: Overlap) -> list[Conflict]:
     differences = cache(lambda place: list(_Pair(overlap, place).differences()))
     found: dict[Token, Conflict] = {}
     long_clauses = [clause for clause in clauses(claim) if _SHORTEST_CLAUSE <= len(clause) < len(claim)]
-    for part in (claim, *long_clauses):
-        terms = {token.term for token in part}
+    for part in (claim, *long_clauses[:_CLAUSES_TRIED]):
+        needed = {token.term for token in part if not token.light}
         # A sentence that has all of the part and agrees with the claim would overrule every other.
-        if any(terms <= overlap.held[place] and not differences(place) for place in overlap.best[:1]):
+        if any(needed <= overlap.held[place] and not differences(place) for place in overlap.best[:1]):
             continue
-        places = overlap.ranked(terms)[:_SENTENCES_TRIED]
+        places = overlap.ranked({token.term for token in part})[:_SENTENCES_TRIED]
         words = [token for token in part if not token.figure]
         shares = {place: overlap.share(overlap.held[place], words) for place in places}
         least = max([_WORTH_READING, *(share * _NEARLY**2 - 1 / len(part) for share in shares.values())])
@@ -154,16 +156,17 @@ class _Pair:
     def _rival(self, at: int, differ: Callable[[Token, Token], bool]) -> Token | None:
         """The figure or opposite that the sentence has where the claim has this token."""
         token, candidates = self._claim[at], []
-        for to, other in enumerate(self._sentence):
-            if not differ(token, other):
-                continue
+        rivals = list(islice((to for to, t in enumerate(self._sentence) if differ(token, t)), _RIVALS_TRIED))
+        same = (to for to, other in enumerate(self._sentence) if rivals and token.stated_by(other))
+        own = [self._fit(at, to) for to in islice(same, _RIVALS_TRIED)]
+        for to in rivals:
             company, place = self._fit(at, to)
-            if own := [self._fit(at, n) for n, same in enumerate(self._sentence) if token.stated_by(same)]:
+            if own:
                 # The sentence has both, so the rival must fit better in every way than the claim's own word.
                 better = all(c <= company and len(c) + p < len(company) + place for c, p in own)
                 fits = better and bool(place or self._is_row)
             else:
-                in_claim = any(mine.stated_by(other) for mine in self._claim)
+                in_claim = any(mine.stated_by(self._sentence[to]) for mine in self._claim)
                 fits = bool(company or place or token.figure) and not in_claim
             if fits:
                 candidates.append((len(company) + place, -to))
@@ -220,7 +223,10 @@ class _Pair:
             stating = [to for to, other in enumerate(self._sentence) if other.term == token.term]
             if token.figure and token.term in self._held and not stating:
                 stating = [to for to, other in enumerate(self._sentence) if token.stated_by(other)]
-            objections = [(self._of_a_figure if token.figure else self._of_a_word)(at, to) for to in stating]
+            objections = [
+                (self._of_a_figure if token.figure else self._of_a_word)(at, to)
+                for to in stating[:_RIVALS_TRIED]
+            ]
             if all(objections):
                 yield from filter(None, objections[:1])
 

@@ -57,7 +57,7 @@ _DIMENSIONS = {
     "area": """1: m2 m² m^2 square_metre square_meter; 1e6: km2 km² km^2 square_kilometre square_kilometer
         sq_km; 1e4: ha hectare; 4046.856: acre; 0.092903: square_feet square_foot sq_ft;
         2589988: square_mile sq_mi""",
-    "volume": "1e-3: ml millilitre milliliter; 1: litre liter; 3.785: gallon",
+    "volume": "1e-3: ml millilitre milliliter; 1: litre liter; 3.785: gallon; 1e3: m³ m^3 cubic_metre",
     "mass": """1e-6: µg μg mcg microgram; 1e-3: mg milligram; 1: g gram; 1e3: kg kilogram kilo 公斤 千克;
         1e6: ton tonne metric_ton 吨 トン; 28.35: oz ounce; 453.592: lb""",
     "time": """1e-3: ms millisecond; 1: sec second 秒; 60: min minute 分钟; 3600: h hr hour 小时 時間;
@@ -125,10 +125,10 @@ class Figure(NamedTuple):
         """Whether a source that says `other` backs this figure, allowing for rounding and other units."""
         if self.kind in ("date", "time") or other.kind in ("date", "time"):
             return self.kind == other.kind and self._coincides(other)
-        if {self.hedge, other.hedge} == {"over", "under"} and self.kind == "amount":
-            return False
         if self.kind == "year":
             return self.value <= other.value < self.value + self.step
+        if self.hedge and {self.hedge, other.hedge} == {"over", "under"}:
+            return False
         if self.step == other.step == 0:
             return self.text.lstrip("v").removesuffix(".0") == other.text.lstrip("v").removesuffix(".0")
         if not (self.unit and other.unit):

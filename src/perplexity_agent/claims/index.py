@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise, takewhile, zip_longest
+from itertools import chain, pairwise, repeat, takewhile
 from operator import eq
 from weakref import WeakKeyDictionary
 
@@ -20,7 +20,7 @@ from perplexity_agent.core.text.words import word_set
 HEADER = -1
 _LONG_NAME = re.compile(r"[A-Z][a-z]++(?: (?:(?:of|for|and|the) ){0,2}[A-Z][a-z]++)++")
 _NATIONAL_ENDINGS = word_set("n an ian es ish i ic")
-_ROOT_LETTERS, _LONGEST_ENDING = 4, 3
+_ROOT_LETTERS, _LONGEST_ENDING, _LONGEST_HEADING = 4, 3, 60
 _NOTICE_CHARS = 1000
 _NOTICE = re.compile(
     r"(?:subscribe|subscription|sign (?:in|up)|log ?in|register|account)\b[^.]{0,40}"
@@ -85,8 +85,15 @@ class Index:
             self._statements[at] = read(self._readings[at], decimal_comma=comma)
         return self._statements[at]
 
-    def find(self, claim: Statement) -> Iterator[tuple[Token, set[int]]]:
-        """Each word and figure of a claim, with the passages that have it in any form."""
+    def held(self, claim: Statement) -> dict[int, set[str]]:
+        """The claim's terms that each passage has, in any form."""
+        held = defaultdict(set)
+        for token, places in self._find(claim):
+            for at in places:
+                held[at].add(token.term)
+        return held
+
+    def _find(self, claim: Statement) -> Iterator[tuple[Token, set[int]]]:
         for token in claim:
             if token.figure:
                 yield token, {at for at, figure in self.figures if token.figure.stated_by(figure)}
@@ -155,9 +162,8 @@ def _with_headings(passages: Iterable[str]) -> Iterator[str]:
             headings = cells
             yield passage
         elif passage.strip("|-: "):
-            yield " | ".join(
-                f"{heading} {cell.strip()}" for heading, cell in zip_longest(headings, cells, fillvalue="")
-            )
+            headed = zip(chain(headings, repeat("")), map(str.strip, cells), strict=False)
+            yield " | ".join(f"{heading[:_LONGEST_HEADING]} {cell}" for heading, cell in headed if cell)
         else:
             yield ""
 

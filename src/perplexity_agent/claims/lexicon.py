@@ -124,6 +124,7 @@ LIGHT = _keys("""
     regard relate researcher responsible result role roughly say see serve set several show significant
     similar situated specific state subsequently take term therefore thing time today total type
     typically upon use usually variety various way well widely work year
+    afterwards besides furthermore hence indeed instead likewise meanwhile nevertheless nonetheless otherwise
 """)
 _SAMPLE_CHARS = 1500
 _WORD = re.compile(r"[^\W\d_]+")

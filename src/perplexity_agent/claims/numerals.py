@@ -82,7 +82,7 @@ def _pattern() -> re.Pattern[str]:
                 |\d{{1,18}}+(?:[.,]\d{{1,18}}+){{0,6}}+|(?<![.\w)\]])\.\d{{1,9}}+)
                 (?:(?P<letter>[kKmMbBT])(?![A-Za-z/²2^])|(?P<suffix>st|nd|rd|th|'?s){stop}
                   |(?:(?P<times>[ ]?[×x*·][ ]?10)|(?<=(?<![\d.,])[2-9])|(?<=(?<![\d.,])10))
-                    (?P<power>\^[-−]?\d\d?(?:\.\d{{1,9}})?|⁻?{_RAISED_DIGIT}{{1,2}})(?!\d))?
+                    (?P<power>\^[-−]?\d\d?(?:\.\d{{1,9}})?|\^\([-−]?\d\d?\)|⁻?{_RAISED_DIGIT}{{1,2}})(?!\d))?
             | (?P<han>{_HAN_NUMBER})
             | (?i:(?P<fraction>{_any_of(known.FRACTIONS)}){stop}(?![ -](?:an?[ ])?(?:{scale}))
                   (?:(?<!third|fifth|tenth)|(?![ ](?!(?:of|in|to|and|were|are|have|had|more|less)\b)))
@@ -129,7 +129,7 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Figure:
     digits = match["digits"]
     value, step = _digits(digits, decimal_comma) if digits else _words(match["words"] or match["han"])
     if match["power"]:
-        power = float(unicodedata.normalize("NFKC", match["power"]).lstrip("^").replace("−", "-"))
+        power = float(unicodedata.normalize("NFKC", match["power"]).strip("^()").replace("−", "-"))
         value, step = (
             (value * 10**power, step * 10**power) if match["times"] else (value**power, value**power / 100)
         )

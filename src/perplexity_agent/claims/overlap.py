@@ -1,7 +1,6 @@
 """Where in its sources each part of a claim is found."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
@@ -41,11 +40,9 @@ class Overlap:
         self.sources = sources
         self.indexes = [index_of(source) for source in sources]
         self.tokens = {token.term: token for token in reversed(claim)}
-        self.held: defaultdict[Place, set[str]] = defaultdict(set)
+        self.held: dict[Place, set[str]] = {}
         for number, index in enumerate(self.indexes):
-            for token, passages in index.find(claim):
-                for passage in passages:
-                    self.held[Place(number, passage)].add(token.term)
+            self.held |= {Place(number, at): terms for at, terms in index.held(claim).items()}
         rarities = rarity(list(self.held.values()))
         self._worths = {
             term: rare * _weight(self.tokens[term], _FIGURE_WORTH) for term, rare in rarities.items()

@@ -14,7 +14,7 @@ _CLAUSE_MARK = re.compile(r"[,;:()|—，；、]| [-–] |[.!?]\s|。")
 # What introduces a sentence or a table's cell, as in "Model: Skua; Range: 410 km".
 _LABEL = re.compile(r"(?:^|(?<=; ))[^:;.!?,]{1,40}: ")
 _CONJUNCTIONS = word_set("and but while whereas although though because however yet which")
-_AUXILIARIES = word_set("is was has had did does will also then")
+_AFTER_A_SUBJECT = word_set(", is was has had did does will also then")
 _FILLERS = word_set("a an the has have had will also its their")
 _NOT_NEGATING = re.compile(
     r"(?i)not (?:only|just|until|least|many)|no(?:\.? ?\d| (?:doubt|\w{1,6} than))|nothing but"
@@ -23,7 +23,7 @@ _UNSPACED_NEGATOR = re.compile(
     r"(不(?![仅但过同断少久])|[没沒]|未(?![来來満])|[无無]法|并非|ない|なかっ|ません|않|없)"
 )
 # These negate the word before them, as in "gluten-free" and the verb endings of Japanese and Korean.
-_NEGATES_BACKWARDS = re.compile(r"(?<=-)free\b|(?<!\bfor )free(?=[.,]|$)|ない|なかっ|ません|않|없")
+_NEGATES_BACKWARDS = re.compile(r"(?<=-)free\b|ない|なかっ|ません|않|없")
 
 
 @dataclass(slots=True, eq=False)
@@ -88,7 +88,7 @@ def read(text: str, *, decimal_comma: bool = False) -> Statement:
         terms: Sequence[str] = ()
         if figure:
             terms = [f"#{figure.kind} {figure.value} {figure.day or (figure.unit and figure.unit.dimension)}"]
-        elif tokens and not (link and word.isascii()) and _NEGATES_BACKWARDS.match(text, start):
+        elif tokens and (_NEGATES_BACKWARDS.match(text, start) or _is_free_of(tokens[-1], link, folded)):
             tokens[-1].negated = True
         elif _UNSPACED_NEGATOR.fullmatch(word) or (
             lexicon.is_negator(folded) and (opens or not word.istitle())
@@ -129,8 +129,16 @@ def names(statement: Statement) -> list[Token]:
 
 
 def _may_be_subject(token: Token, following: Token | None) -> bool:
-    is_common = token.text.endswith(("s", "ing", "ly", "ed", "ion", "al"))
-    return not is_common and following is not None and _AUXILIARIES.issuperset(following.link[:1])
+    if following is None or token.text.endswith(("ing", "ly", "ed", "ion", "al")):
+        return False
+    if token.text.endswith("s"):
+        return following.link[:1] in (("is",), ("was",), ("has",))
+    return _AFTER_A_SUBJECT.issuperset(following.link[:1])
+
+
+def _is_free_of(previous: Token, link: list[str], word: str) -> bool:
+    """Whether "free" is that of "is gluten free", and not that of "offers free shipping"."""
+    return word == "free" and not link and previous.link[-1:] in (("is",), ("are",))
 
 
 def _words_and_figures(text: str, figures: list[Figure]) -> Iterator[tuple[int, str, Figure | None]]:
