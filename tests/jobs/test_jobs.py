@@ -188,7 +188,7 @@ async def test_a_foreground_run_that_died_says_so_and_is_not_silently_bought_aga
 async def test_a_search_that_died_in_flight_is_sent_again_with_a_warning(perplexity, finish, start):
     gone = await start(job_wait_s=0)
     job_id = (await gone.call("perplexity_search", query="tidal"))["job_id"]
-    await eventually(lambda: perplexity.requests)
+    await eventually(lambda: perplexity.received("search"))
     await gone.service.__aexit__()
     finish.set()
     result = await (await start()).call("job_wait", job_id=job_id)
@@ -201,7 +201,7 @@ async def test_a_driver_that_has_lost_its_lease_buys_nothing_more(perplexity, st
     perplexity.script("search", Script(until=release))
     stalled, other = await start(job_wait_s=0), await start()
     job_id = (await stalled.call("deep_research", question="tidal", num_subquestions=1))["job_id"]
-    await eventually(lambda: perplexity.requests)
+    await eventually(lambda: perplexity.received("search"))
     for sign_of_life in basics["store_path"].parent.glob("*-running-*"):
         sign_of_life.unlink()
     other.clock.advance(60)
@@ -277,9 +277,9 @@ async def test_an_mcp_caller_never_joins_a_job_that_may_read_private_pages(perpl
 async def test_overdue_research_that_is_taken_over_buys_nothing_more(perplexity, finish, start):
     gone, product = await start(job_wait_s=0), await start()
     job_id = (await gone.call("deep_research", question="tidal", num_subquestions=1))["job_id"]
-    await eventually(lambda: perplexity.requests)
+    await eventually(lambda: perplexity.received("search"))
     await gone.service.__aexit__()
     finish.set()
     product.clock.advance(1800)
     assert (await product.error("job_wait", job_id=job_id))["code"] == "timeout"
-    assert len(perplexity.requests) == 1
+    assert (len(perplexity.received("search")), perplexity.runs) == (1, {})
