@@ -6,7 +6,8 @@ import textwrap
 from pathlib import Path
 
 from perplexity_agent.cli.main import SECTIONS
-from perplexity_agent.core.settings import PREFIX, Settings
+from perplexity_agent.core.config import PREFIX
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.catalog import TOOLS
 from perplexity_agent.service.fields import SearchFilters
 from perplexity_agent.service.operation import WEB_TEXT

@@ -30,6 +30,14 @@ def test_results_are_listed_searched_shown_exported_and_erased(cli, home):
     assert "Erased 1 result" in cli("history", "clear", typed="y\n").stdout
 
 
+def test_a_shared_option_before_a_subcommand_does_not_make_it_a_query(cli, home):
+    (home / "my.env").touch()
+    cli("search", "clear skies")
+    assert "clear skies" in cli("history", "--", "clear").stdout
+    assert "clear skies" in cli("history", "-n", "1", "--env-file", "my.env", "clear").stdout
+    assert "Erased 1 result" in cli("history", "--env-file", "my.env", "clear").stdout
+
+
 def test_ask_continues_the_last_conversation(cli, perplexity):
     assert "no conversation" in cli("ask", "-c", "Why?", status=2).stderr
     first = cli("ask", QUESTION, "--json").json()

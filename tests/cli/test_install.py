@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from perplexity_agent.cli.clients import CLIENTS, Config, editing, own_command
+from perplexity_agent.cli.clients import CLIENTS, Config, own_command
+from perplexity_agent.cli.clients.config import put
+from perplexity_agent.cli.clients.entries import key_problem
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's paths and modes")
 
@@ -218,10 +220,8 @@ def test_an_older_entry_of_ours_gets_todays_command_and_keeps_what_was_added(cli
 @pytest.mark.parametrize("client", ["codex", "hermes", "cursor"])
 def test_an_entry_with_no_variables_is_upgraded_and_recall_stays_on(cli, client):
     syntax, section = CLIENTS[client].syntax, CLIENTS[client].section
-    released = editing.put(
-        syntax, "", [section, "perplexity"], {"command": "/old/perplexity-agent", "args": []}
-    )
-    write(client, editing.put(syntax, released, [section, "other"], {"command": "x"}))
+    released = put(syntax, "", [section, "perplexity"], {"command": "/old/perplexity-agent", "args": []})
+    write(client, put(syntax, released, [section, "other"], {"command": "x"}))
     cli("install", client)
     assert "PERPLEXITY_RECALL" not in servers(client)["perplexity"]["env"]
     cli("install", client, "--recall")
@@ -331,6 +331,12 @@ def test_the_advice_to_log_in_ends_once_the_client_would_find_a_key(cli, home, p
     assert "login" not in cli("install", "gemini").stdout
 
 
+def test_an_env_file_that_is_given_with_an_equals_sign_supplies_the_key(home, perplexity):
+    (home / "my.env").write_text(f"PERPLEXITY_API_KEY={perplexity.key}")
+    assert key_problem({"command": "perplexity-agent", "args": [f"--env-file={home / 'my.env'}"]}) is None
+    assert "login" in key_problem({"command": "perplexity-agent"})
+
+
 def test_folders_are_passed_on_and_a_proxy_is_only_mentioned(cli, home):
     result = cli(
         "install", "codex", CODEX_HOME=home, XDG_CONFIG_HOME=home, HTTPS_PROXY="http://u:pw@127.0.0.1:1"
@@ -377,5 +383,5 @@ VALUES = st.recursive(
 @given(st.dictionaries(WORDS, VALUES), VALUES, st.sampled_from([None, 0, 2, "\t"]))
 def test_putting_into_any_json_changes_that_member_alone(document, value, indent):
     inner = document["a"] if isinstance(document.get("a"), dict) else {}
-    edited = editing.put("json", json.dumps(document, indent=indent), ["a", "b"], value)
+    edited = put("json", json.dumps(document, indent=indent), ["a", "b"], value)
     assert json.loads(edited) == {**document, "a": {**inner, "b": value}}

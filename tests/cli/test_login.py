@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from perplexity_agent.core.settings import Settings, config_file
+from perplexity_agent.core.config import config_file
+from perplexity_agent.core.settings import Settings
 from perplexity_agent.testing import Script
 
 

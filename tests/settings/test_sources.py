@@ -3,8 +3,9 @@
 import pytest
 
 from perplexity_agent.core import config
+from perplexity_agent.core.config import config_file
 from perplexity_agent.core.errors import SettingsError
-from perplexity_agent.core.settings import Settings, config_file, load
+from perplexity_agent.core.settings import Settings, load
 
 KEY = "pplx-0123456789abcdef"
 CLEAN = f"# Café\nPERPLEXITY_API_KEY={KEY}\nPERPLEXITY_TIMEOUT=30\n"

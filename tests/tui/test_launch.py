@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from perplexity_agent.cli.main import main
-from perplexity_agent.cli.tui import _logs_held_back
+from perplexity_agent.cli.spaces import _logs_held_back
 from tests.support.process import COMMAND, environment
 
 

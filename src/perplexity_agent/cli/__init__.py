@@ -1,1 +1,1 @@
-"""The command line: one module per command, each imported only when it is used."""
+"""The command line. A module of commands is imported only when one of them is used."""

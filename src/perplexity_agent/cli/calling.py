@@ -35,9 +35,10 @@ def run_on(
     work: Callable[["AsyncClient"], Awaitable[T]],
     *,
     needs_key: bool = True,
-    **settings: Any,
+    **overrides: Any,
 ) -> T:
     """Ctrl-C cancels `work`, lets it stop what it began upstream, and raises `KeyboardInterrupt`."""
+    from perplexity_agent.core.settings import Settings
     from perplexity_agent.server import logs
     from perplexity_agent.service.client import AsyncClient
 
@@ -45,7 +46,10 @@ def run_on(
         async with client:
             return await work(client)
 
-    with options.service(needs_key=needs_key, **settings) as service:
+    settings = Settings.load(options.env_file, **overrides)
+    if needs_key and not options.demo:
+        settings.key()
+    with options.service_on(settings) as service:
         level = service.settings.log_level
         # At `info` the log is the audit trail, which is for a server's operator.
         logs.install("warning" if level == "info" else level, service.scrubber)
@@ -131,8 +135,8 @@ def show_call(options: Options, tool: str, values: Mapping[str, Any], *, as_json
 
 def _aftermath(awaited: str | None, jobs: "list[Job]") -> str:
     """What became of the work that Ctrl-C interrupted."""
-    left = [job.record.id for job in jobs if job.record.state in ("running", "done")]
-    if job_id := awaited or next(iter(left), None):
+    left = (job.record.id for job in jobs if job.record.state in ("running", "done"))
+    if job_id := awaited or next(left, None):
         return (
             f"Stopped waiting, but the job was not cancelled. Collect it with `perplexity-agent jobs wait "
             f"{job_id}`, or stop it with `jobs cancel`."

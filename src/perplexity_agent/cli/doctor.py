@@ -5,8 +5,8 @@ import sys
 import click
 
 from perplexity_agent.cli.calling import run_on
-from perplexity_agent.cli.group import FAILED
 from perplexity_agent.cli.launch import Options
+from perplexity_agent.cli.main import FAILED
 from perplexity_agent.cli.views.activity import Activity
 from perplexity_agent.cli.views.screen import BAD, DOUBT, GOOD, Screen, show_simulated, stderr
 from perplexity_agent.core.errors import Error

@@ -2,6 +2,7 @@
 
 import sys
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,8 +24,13 @@ _SHORT_ID = len("his_") + 8
 class _ListsByDefault(click.Group):
     """Words that name no subcommand are a query."""
 
+    ignore_unknown_options = True
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or args[0] not in (*self.commands, *ctx.help_option_names):
+        # Options such as --env-file may come before a subcommand, but no word after `--` is one.
+        _, words, _ = self.make_parser(ctx).parse_args(list(takewhile(lambda arg: arg != "--", args)))
+        names_a_command = words and words[0] in self.commands
+        if not (names_a_command or (args and args[0] in ctx.help_option_names)):
             args = ["list", *args]
         return super().parse_args(ctx, args)
 

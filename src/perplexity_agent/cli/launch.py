@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from perplexity_agent.core.errors import SettingsError
 
@@ -28,7 +28,6 @@ class Options:
     env_file: str | None = None
     functions: str | None = None
     demo: bool = False
-    transport: Literal["stdio", "http"] = "stdio"
 
     def as_arguments(self) -> list[str]:
         """What gives a stdio server these options, in whichever folder it starts."""
@@ -36,27 +35,18 @@ class Options:
         functions = ["--functions", self.functions] if self.functions else []
         return env_file + functions + (["--demo"] if self.demo else [])
 
-    def service(self, *, needs_key: bool = True, **overrides: Any) -> AbstractContextManager["Service"]:
-        """A service that is still to be entered with `async with`. Keywords override settings."""
-        from perplexity_agent.core.settings import Settings
-
-        settings = Settings.load(self.env_file, **overrides)
-        if needs_key and not self.demo:
-            settings.key()
-        return self.service_on(settings)
-
     @contextmanager
     def service_on(self, settings: "Settings") -> Iterator["Service"]:
+        """A service that is still to be entered with `async with`."""
         from perplexity_agent.service.pipeline import Service
 
-        functions = self.registry
         if self.demo:
             from perplexity_agent.testing.demo import demo_service
 
-            with demo_service(settings, functions) as service:
+            with demo_service(settings, self.registry) as service:
                 yield service
         else:
-            yield Service(settings, functions=functions)
+            yield Service(settings, functions=self.registry)
 
     @cached_property
     def registry(self) -> "Mapping[str, Handler]":
@@ -78,14 +68,14 @@ class Options:
         return registry
 
 
-def serve(options: Options) -> None:
+def serve(options: Options, transport: Literal["stdio", "http"]) -> None:
     """Serve MCP. This process is ours alone, so it is tuned here in ways that a library must not."""
     # Collecting garbage while the SDK's models are being built finds none, and takes a tenth of start-up.
     gc.disable()
     # Until the server has loaded and takes the signal over, there is nothing to finish.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     opening = None
-    if options.transport == "stdio":
+    if transport == "stdio":
         from perplexity_agent.server.opening import Opening, Replies
 
         opening = Opening(Replies.load(options.env_file, options.registry, demo=options.demo))
@@ -101,11 +91,11 @@ def serve(options: Options) -> None:
         logs.install(service.settings.log_level, service.scrubber)
         gc.freeze()
         gc.enable()
-        if options.transport == "http":
+        if transport == "http":
             # At its default, the collector takes a fifth of a busy server's time.
             gc.set_threshold(50_000)
             _allow_more_open_files()
-        AgentServer(service, opening).run(options.transport)
+        AgentServer(service, opening).run(transport)
 
 
 def _allow_more_open_files() -> None:

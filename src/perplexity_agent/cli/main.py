@@ -1,18 +1,24 @@
-"""The group of commands, and what is set up before any of them runs."""
+"""The root command: its lazy subcommands, the options that they share, and how each one ends."""
 
+import errno
 import io
 import logging
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
+from typing import IO, Any, Literal, NoReturn
 
 import click
+from click.shell_completion import CompletionItem, get_completion_class
 
 from perplexity_agent import __version__
-from perplexity_agent.cli.group import Commands, shared_options
 from perplexity_agent.cli.launch import Options, serve
+from perplexity_agent.core.errors import Error, InvalidArguments, SettingsError
+from perplexity_agent.core.text.clean import clean
 
-# Each name is also that of a module here, and of the command in it.
+FAILED, WRONG_USE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
 SECTIONS = {
     "Start": {
         "demo": "See it work on a simulator, with no key",
@@ -40,10 +46,105 @@ SECTIONS = {
 }
 
 
+_MODULES = {
+    "login": "onboarding",
+    "install": "onboarding",
+    "search": "tools",
+    "ask": "tools",
+    "fetch": "tools",
+    "call": "tools",
+    "tui": "spaces",
+    "watch": "spaces",
+    "completion": "main",
+}
+"""Where a command is, if no module has its name."""
+
+
+def _shared_options() -> list[click.Parameter]:
+    """The fields of `Options` that may come before or after a command's name."""
+
+    def keep(context: click.Context, option: click.Parameter, value: object) -> None:
+        if value:
+            setattr(context.ensure_object(Options), str(option.name), value)
+
+    def shared(name: str, meaning: str, **kind: Any) -> click.Option:
+        return click.Option([name], help=meaning, callback=keep, expose_value=False, **kind)
+
+    return [
+        shared("--demo", "Use the bundled simulator: no key, no network, no cost.", is_flag=True),
+        shared(
+            "--env-file", "Read settings from this file.", type=click.Path(readable=False), metavar="FILE"
+        ),
+        shared("--functions", "Offer a dict of your own functions as tools.", metavar="MODULE:NAME"),
+    ]
+
+
+class Commands(click.Group):
+    """Holds stand-ins with only a name and a summary, so that listing the commands imports none."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            return None
+        module = import_module(f"{__package__}.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, cmd_name)
+        _share_options(command)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in self.commands if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=self.commands[name].help) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except (SettingsError, InvalidArguments) as error:
+            _leave(WRONG_USE, str(error))
+        except Error as error:
+            _leave(FAILED, error.message)
+        except (KeyboardInterrupt, click.Abort) as interruption:
+            _leave(INTERRUPTED, str(interruption) or "Cancelled.")
+        except BrokenPipeError:
+            silence(sys.stdout)
+            sys.exit(PIPE_CLOSED)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            silence(sys.stdout)
+            _leave(FAILED, "The output could not be written: the disk is full.")
+
+
+def silence(stream: IO[str]) -> None:
+    """Give up on a stream, which Python would otherwise try to flush again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _share_options(command: click.Command) -> None:
+    taken = {parameter.name for parameter in command.params}
+    command.params += [option for option in _shared_options() if option.name not in taken]
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _share_options(subcommand)
+
+
+def _leave(status: int, message: str) -> NoReturn:
+    click.echo(f"perplexity-agent: {clean(message)}", err=True)
+    sys.exit(status)
+
+
 @click.group(
     cls=Commands,
-    sections=SECTIONS,
-    params=shared_options(),
+    commands=[click.Command(name, help=text) for each in SECTIONS.values() for name, text in each.items()],
+    params=_shared_options(),
     invoke_without_command=True,
     subcommand_metavar="[COMMAND]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -55,7 +156,7 @@ SECTIONS = {
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 @click.pass_context
-def main(context: click.Context, transport: str | None) -> None:
+def main(context: click.Context, transport: Literal["stdio", "http"] | None) -> None:
     """Web search, grounded answers and checked research from Perplexity. With no command, serves MCP.
 
     \b
@@ -66,10 +167,27 @@ def main(context: click.Context, transport: str | None) -> None:
     """
     options = context.ensure_object(Options)
     if context.invoked_subcommand is None:
-        options.transport = "http" if transport == "http" else "stdio"
-        serve(options)
+        serve(options, transport or "stdio")
     elif transport:
         raise click.UsageError("--transport is for serving, so it cannot go with a command.")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, options and tool names in a shell.
+
+    \b
+    Add the line for yours to its start-up file:
+      eval "$(perplexity-agent completion bash)"
+      eval "$(perplexity-agent completion zsh)"
+      perplexity-agent completion fish | source
+    """
+    completer = get_completion_class(shell)
+    assert completer, "click knows these shells"
+    root = context.find_root().command
+    click.echo(completer(root, {}, "perplexity-agent", "_PERPLEXITY_AGENT_COMPLETE").source())
 
 
 def run() -> None:

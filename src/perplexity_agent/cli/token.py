@@ -3,11 +3,11 @@
 import math
 import re
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from perplexity_agent.cli.launch import Options
 
@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
+def _name(text: str) -> str:
+    from perplexity_agent.server.tokens import checked_name
+
+    return checked_name(text)
+
+
 def _expiry(text: str) -> datetime | None:
-    if text == "never":
+    if (text := text.strip().lower()) == "never":
         return None
     now = datetime.now(UTC)
     try:
@@ -37,7 +43,7 @@ def _expiry(text: str) -> datetime | None:
 def _allowlist(text: str) -> tuple[str, ...] | None:
     from perplexity_agent.service import catalog
 
-    if text == "all":
+    if (text := text.strip().lower()) == "all":
         return None
     if not (names := tuple(dict.fromkeys(text.replace(",", " ").split()))):
         raise ValueError("name at least one tool, or give all")
@@ -46,32 +52,22 @@ def _allowlist(text: str) -> tuple[str, ...] | None:
 
 
 def _budget(text: str) -> float | None:
-    if text == "off":
+    if (text := text.strip().lower()) == "off":
         return None
     if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", text) or math.isinf(usd := float(text.lstrip("$"))):
         raise ValueError("give dollars a day, such as 2.50, or off")
     return usd
 
 
-def _rights_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Each arrives as a dict of its field of `Grant`, which is empty if the option was not given."""
-
-    def option(flag: str, field: str, parse: Callable[[str], object], metavar: str, meaning: str) -> Any:
-        def convert(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, object]:
-            try:
-                return {} if text is None else {field: parse(text.strip().lower())}
-            except ValueError as error:
-                raise click.BadParameter(str(error)) from None
-
-        return click.option(flag, metavar=metavar, help=meaning, callback=convert)
-
-    for decorate in (
-        option("--budget", "budget_usd", _budget, "USD", "Its own spend per UTC day, or off."),
-        option("--tools", "tools", _allowlist, "NAMES", "The only tools it may call (a,b), or all."),
-        option("--expires", "expires_at", _expiry, "WHEN", "A span (90d, 12h), a UTC date, or never."),
-    ):
-        command = decorate(command)
-    return command
+_expires_option = click.option(
+    "--expires", "expires_at", type=_expiry, metavar="WHEN", help="A span (90d, 12h), a UTC date, or never."
+)
+_tools_option = click.option(
+    "--tools", type=_allowlist, metavar="NAMES", help="The only tools it may call (a,b), or all."
+)
+_budget_option = click.option(
+    "--budget", "budget_usd", type=_budget, metavar="USD", help="Its own spend per UTC day, or off."
+)
 
 
 @click.group()
@@ -87,20 +83,16 @@ def token() -> None:
 
 
 @token.command()
-@click.argument("name")
-@_rights_options
+@click.argument("name", type=_name)
+@_expires_option
+@_tools_option
+@_budget_option
 @click.option("--replace", is_flag=True, help="Rotate: the old token stops working, and its rights stay.")
 @click.pass_obj
-def add(options: Options, /, name: str, replace: bool, **rights: dict[str, Any]) -> None:
+def add(options: Options, /, name: str, replace: bool, **rights: Any) -> None:
     """Make a token, and print it once. NAME owns whatever is made with it."""
-    from perplexity_agent.server.tokens import checked_name
-
-    try:
-        checked_name(name)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="NAME") from None
     file = _file(options)
-    click.echo(file.add(name, replace=replace, **_merged(rights)))
+    click.echo(file.add(name, replace=replace, **_given(rights)))
     click.echo(
         f"This is the only time that the token of {name} is shown; {file.path} keeps its hash.\n"
         "Clients send it as `Authorization: Bearer TOKEN`.",
@@ -110,11 +102,13 @@ def add(options: Options, /, name: str, replace: bool, **rights: dict[str, Any])
 
 @token.command()
 @click.argument("name")
-@_rights_options
+@_expires_option
+@_tools_option
+@_budget_option
 @click.pass_obj
-def edit(options: Options, /, name: str, **rights: dict[str, Any]) -> None:
+def edit(options: Options, /, name: str, **rights: Any) -> None:
     """Change a token's expiry, tools or budget."""
-    if not (changes := _merged(rights)):
+    if not (changes := _given(rights)):
         raise click.UsageError("Nothing to change. Give --expires, --tools or --budget.")
     _file(options).edit(name, **changes)
     click.echo(f"Changed {name}.", err=True)
@@ -127,7 +121,7 @@ def list_(options: Options, as_json: bool) -> None:
     """Show the tokens' names and rights."""
     from rich.table import Table
 
-    from perplexity_agent.cli.views.screen import stdout
+    from perplexity_agent.cli.views.screen import Screen
     from perplexity_agent.core.text.jsontext import dumps
 
     grants = _file(options).read()
@@ -143,7 +137,7 @@ def list_(options: Options, as_json: bool) -> None:
             table.add_column(title, overflow="fold", no_wrap=title != "Tools")
         for name, grant in grants.items():
             table.add_row(name, *_described(grant))
-        stdout().print(table)
+        Screen().console.print(table)
     else:
         click.echo("There are no named tokens. `perplexity-agent token add NAME` makes one.", err=True)
 
@@ -164,8 +158,10 @@ def _file(options: Options) -> "TokenFile":
     return TokenFile(Settings.load(options.env_file).http_tokens_file)
 
 
-def _merged(rights: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    return {field: value for given in rights.values() for field, value in given.items()}
+def _given(rights: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out. The value cannot tell, since None also means no limit."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in rights.items() if source(name) is ParameterSource.COMMANDLINE}
 
 
 def _described(grant: "Grant") -> tuple[str, ...]:

@@ -94,11 +94,11 @@ def gather(
     layers += [(str(path), _read(path, names, warnings)) for path in paths]
     local = Path(".env")
     if entry is None and os.path.isfile(local) and not any(local.samefile(path) for path in paths):  # noqa: PTH113 (never raises)
-        keyed = any(_has_key(values) for _, values in layers)
+        keyed = any(has_key(values) for _, values in layers)
         layers.append(("./.env", _read_local(local, keyed, names, warnings)))
 
     # The key and the key file are one setting, and a client's unexpanded `${...}` must not hide a real key.
-    with_key = [values for _, values in layers if _has_key(values)]
+    with_key = [values for _, values in layers if has_key(values)]
     chosen: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for origin, values in layers:
@@ -121,7 +121,7 @@ def read_key_file(path: Path) -> str:
     return key
 
 
-def _has_key(values: Mapping[str, Any]) -> bool:
+def has_key(values: Mapping[str, Any]) -> bool:
     return "api_key_file" in values or not is_placeholder(str(values.get("api_key", "")))
 
 

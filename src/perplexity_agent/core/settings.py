@@ -19,34 +19,17 @@ from pydantic import (
     Field,
     SecretStr,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
 from perplexity_agent import __version__
-from perplexity_agent.core.config import (
-    PREFIX,
-    config_dir,
-    config_file,
-    gather,
-    is_placeholder,
-    read_key_file,
-)
+from perplexity_agent.core.config import PREFIX, config_dir, gather, is_placeholder, read_key_file
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.text.clean import clean, shorten
 
-__all__ = ["PREFIX", "Loaded", "Settings", "config_file", "is_loopback", "load", "safe_url"]
-
 # An error never shows these values. An address may have a password in it.
-_SECRETS = {
-    "api_key",
-    "http_auth_token",
-    "metrics_token",
-    "proxy",
-    "base_url",
-    "http_public_url",
-    "oauth_issuer",
-}
+_SECRETS = {"api_key", "http_auth_token", "metrics_token"}
+_ADDRESSES = {"proxy", "base_url", "http_public_url", "oauth_issuer"}
 
 
 def _items(value: Any) -> Any:
@@ -59,6 +42,15 @@ def _lower(value: Any) -> Any:
 
 def _unless(word: str) -> BeforeValidator:
     return BeforeValidator(lambda value: None if _lower(value) == word else value)
+
+
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
 
 
 def _header_safe(value: str) -> str:
@@ -104,6 +96,10 @@ Address = Annotated[str, AfterValidator(lambda value: safe_url(value).rstrip("/"
 Names = Annotated[tuple[str, ...], BeforeValidator(_items)]
 File = Annotated[Path, AfterValidator(_expanded)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
+Budget = Annotated[float | None, _unless("off")]
+Model = Annotated[str, _matching(r"[\w.-]+/[\w.:-]+", "give provider/model, such as openai/gpt-6-luna")]
+# The characters that RFC 6749 allows.
+Scope = Annotated[str, _matching(r"[!#-\[\]-~]+", "give one scope, with no spaces or quotes")]
 AgentTools = Annotated[
     tuple[Literal["sandbox", "mcp"], ...],
     BeforeValidator(lambda value: () if _lower(value) == "none" else _items(value)),
@@ -139,15 +135,11 @@ class Settings(BaseModel):
     rate_per_minute: float = _setting(60, "Calls per owner, of tools that use the network.", gt=0)
     rate_burst: int = _setting(10, "Calls allowed before that rate applies.", ge=1)
     max_calls_per_owner: int = _setting(256, "Calls and jobs running at once.", ge=1)
-    daily_budget_usd: Annotated[float | None, _unless("off")] = _setting(
-        10, "Per UTC day, for all who share the store; or `off`.", ge=0
-    )
-    monthly_budget_usd: Annotated[float | None, _unless("off")] = _setting(
-        None, "Likewise, per UTC month.", shown="off", ge=0
-    )
+    daily_budget_usd: Budget = _setting(10, "Per UTC day, for all who share the store; or `off`.", ge=0)
+    monthly_budget_usd: Budget = _setting(None, "Likewise, per UTC month.", shown="off", ge=0)
     job_wait_s: float = _setting(45, "Seconds until a paid MCP call returns a job id.", ge=0)
     job_timeout_s: float = _setting(1800, "Seconds until a job is cancelled.", gt=0)
-    synthesis_model: str = _setting(
+    synthesis_model: Model = _setting(
         "openai/gpt-6-luna", "The `provider/model` that writes reports and judges claims."
     )
     checker: Annotated[Literal["lexical", "model"], BeforeValidator(_lower)] = _setting(
@@ -204,10 +196,8 @@ class Settings(BaseModel):
     oauth_issuer: Annotated[str, AfterValidator(safe_url)] | None = _setting(
         None, "The identity provider, likewise. Set both or neither."
     )
-    oauth_scope: str = _setting("perplexity", "The scope that access tokens need.")
-    oauth_budget_usd: Annotated[float | None, _unless("off")] = _setting(
-        2, "Per signed-in person and day; or `off`.", ge=0
-    )
+    oauth_scope: Scope = _setting("perplexity", "The scope that access tokens need.")
+    oauth_budget_usd: Budget = _setting(2, "Per signed-in person and day; or `off`.", ge=0)
     metrics_token: Secret | None = _setting(None, "The bearer token that enables `/metrics`.")
     fetch_user_agent: Annotated[str, AfterValidator(_header_safe)] = _setting(
         f"perplexity-agent/{__version__} (page reader for an AI assistant)",
@@ -226,20 +216,6 @@ class Settings(BaseModel):
 
     _reload: Callable[[], "Loaded"] | None = None
     """Reads the same sources again, to find a key that was saved after start-up."""
-
-    @field_validator("synthesis_model")
-    @classmethod
-    def _names_a_provider(cls, value: str) -> str:
-        if not re.fullmatch(r"[\w.-]+/[\w.:-]+", value):
-            raise ValueError("give provider/model, such as openai/gpt-6-luna")
-        return value
-
-    @field_validator("oauth_scope")
-    @classmethod
-    def _is_one_scope(cls, value: str) -> str:
-        if not re.fullmatch(r"[!#-\[\]-~]+", value):  # The characters that RFC 6749 allows.
-            raise ValueError("give one scope, with no spaces or quotes")
-        return value
 
     @model_validator(mode="after")
     def _oauth_is_complete(self) -> Self:
@@ -307,7 +283,7 @@ def load(
         if not problem["loc"]:
             raise SettingsError(reason) from None
         name = str(problem["loc"][0])
-        shown = "" if name in _SECRETS else f"={shorten(clean(str(chosen[name])), 60)}"
+        shown = "" if name in _SECRETS | _ADDRESSES else f"={shorten(clean(str(chosen[name])), 60)}"
         raise SettingsError(
             f"{PREFIX}{name.upper()}{shown} (from {origins[name]}) is invalid: {reason}."
         ) from None

@@ -6,7 +6,6 @@ import signal
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack
-from functools import partial
 from typing import Any, Literal
 
 from perplexity_agent.core import net
@@ -15,7 +14,6 @@ from perplexity_agent.server import logs, stdio
 from perplexity_agent.server.opening import Opening
 from perplexity_agent.service.pipeline import Service
 
-_Serving = Callable[[asyncio.Event], AbstractAsyncContextManager[None]]
 _LONGEST_STOP_S = {"stdio": 2.5, "http": 9.5}  # Docker kills a container after 10 s.
 
 
@@ -28,33 +26,17 @@ class AgentServer:
 
     def run(self, transport: Literal["stdio", "http"] = "stdio") -> None:
         """Serve until the client, the parent process or a signal says to stop. A server runs once."""
-        serving: _Serving
+        stop = asyncio.Event()
         if transport == "stdio":
-            serving = partial(stdio.serving, self._service, self._opening)
+            serving = stdio.serving(self._service, self._opening, stop)
         elif transport == "http":
             from perplexity_agent.server import http
 
-            serving = partial(http.serving, self._service)
+            serving = http.serving(self._service)
         else:
             raise ValueError(f"transport must be 'stdio' or 'http', not {transport!r}")
         with logs.while_serving(self._service.settings.log_level, self._service.scrubber):
-            asyncio.run(self._until_stopped(serving, _LONGEST_STOP_S[transport]))
-
-    async def _until_stopped(self, serving: _Serving, longest_stop_s: float) -> None:
-        stop, loop = asyncio.Event(), asyncio.get_running_loop()
-        # A thread that is stuck in a name lookup would otherwise keep the process alive.
-        last_resort = threading.Timer(longest_stop_s, os._exit, (0,))
-        last_resort.daemon = True
-        with ExitStack() as undo:
-            undo.callback(last_resort.cancel)
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGTERM, signal.SIGINT):
-                    earlier = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-                    undo.callback(signal.signal, number, earlier)
-            async with serving(stop):
-                await stop.wait()
-                last_resort.start()
-            await loop.shutdown_default_executor()
+            asyncio.run(_serve_until(stop, serving, _LONGEST_STOP_S[transport]))
 
 
 def build_server(
@@ -68,3 +50,22 @@ def build_server(
     if not settings.start_without_key:
         settings.key()
     return AgentServer(Service(settings, functions=function_registry))
+
+
+async def _serve_until(
+    stop: asyncio.Event, serving: AbstractAsyncContextManager[None], longest_stop_s: float
+) -> None:
+    loop = asyncio.get_running_loop()
+    # A thread that is stuck in a name lookup would otherwise keep the process alive.
+    last_resort = threading.Timer(longest_stop_s, os._exit, (0,))
+    last_resort.daemon = True
+    with ExitStack() as undo:
+        undo.callback(last_resort.cancel)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                earlier = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+                undo.callback(signal.signal, number, earlier)
+        async with serving:
+            await stop.wait()
+            last_resort.start()
+        await loop.shutdown_default_executor()

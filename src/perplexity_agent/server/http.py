@@ -1,31 +1,59 @@
-"""MCP over Streamable HTTP: listening, and finishing the open calls at a stop."""
+"""MCP over Streamable HTTP: listening, checking each request, and finishing the open calls at a stop."""
 
 import asyncio
 import errno
+import hmac
 import logging
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import cast
 
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from mcp_types import INVALID_REQUEST
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from perplexity_agent.core.calls import Caller
+from perplexity_agent.core.config import is_placeholder
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings, is_loopback
-from perplexity_agent.server.connections import Bounds, Connection, Connections
-from perplexity_agent.server.gate import PATH, Gate, identify, in_url
+from perplexity_agent.core.text.jsontext import digest
+from perplexity_agent.core.text.scrub import REDACTED
+from perplexity_agent.server import prometheus
+from perplexity_agent.server.connections import Bounds, Connection, Connections, Sessions, session_of
 from perplexity_agent.server.handlers import mcp_server
 from perplexity_agent.server.oauth import OWNER_PREFIX, IdentityProvider
-from perplexity_agent.server.sessions import Sessions
-from perplexity_agent.server.tokens import Keyring
+from perplexity_agent.server.tokens import Holder, Keyring, Refusal
+from perplexity_agent.server.tools import Context
 from perplexity_agent.service.pipeline import Service
 
 log = logging.getLogger(__name__)
 
+PATH = "/mcp"
 _SWEEP_S = 0.25
 _BACKLOG = 512
+_HEALTH_PATHS = ("/healthz", "/health")  # Perplexity's own server has the second.
+_CHALLENGE = 'Bearer realm="perplexity-agent"'
+_TOKEN_ERRORS = {
+    "no_token": None,
+    "bad_token": 'error="invalid_token"',
+    "expired_token": 'error="invalid_token"',
+    "insufficient_scope": 'error="insufficient_scope"',
+}
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(?:\d+|\*))?"
+_ORIGIN = rf"[a-z][\w+.-]*://{_HOST}|[a-z]+-extension://\*"
+_SDK_REFUSALS = {404: "not_found", 413: "too_large"}
+# Masks a token in the wrong header, which the scrubber cannot know unless it has been used to sign in.
+_LIKE_A_TOKEN = re.compile(r"[\w+/=~-]{32,}")
 
 
 @asynccontextmanager
-async def serving(service: Service, stop: asyncio.Event) -> AsyncIterator[None]:
-    """Serve. Only a signal ends an HTTP server, so `stop` is never set here."""
+async def serving(service: Service) -> AsyncIterator[None]:
     bounds = Bounds.of(service.settings)
     async with service, listening(service, bounds):
         yield
@@ -35,19 +63,14 @@ async def serving(service: Service, stop: asyncio.Event) -> AsyncIterator[None]:
 @asynccontextmanager
 async def listening(service: Service, bounds: Bounds) -> AsyncIterator[str]:
     """Serve on an open service, and give the endpoint's URL. Leaving drains."""
-    clock = service.clock
-    keyring = Keyring(service.settings, clock)
-    provider = (
-        IdentityProvider(service.settings, clock, service.scrubber) if service.settings.oauth_issuer else None
-    )
-    sessions = Sessions(mcp_server(service, identify), bounds)
-    connections = Connections(bounds, service.audit, clock)
-    config = connections.config(Gate(service, keyring, provider, sessions, connections))
+    connections = Connections(bounds, service.audit, service.clock)
+    gate = _Gate(service, connections)
+    config = connections.config(gate)
     listener = await _bind(service.settings, lambda: Connection(config, connections))
-    async with sessions.running():
-        chores = [asyncio.create_task(_sweep_for_ever(keyring, connections, sessions))]
-        if provider:
-            chores.append(asyncio.create_task(provider.follow_keys()))
+    async with gate.sessions.manager.run():
+        chores = [asyncio.create_task(gate.sweep_for_ever())]
+        if gate.provider:
+            chores.append(asyncio.create_task(gate.provider.follow_keys()))
         try:
             await listener.start_serving()
             yield _announce(listener)
@@ -73,13 +96,13 @@ async def _bind(settings: Settings, connection: Callable[[], Connection]) -> asy
             errno.EACCES: ("this user may not use the port", "PORT"),
         }.get(getattr(error, "errno", 0), ("it is not an address of this machine", "HOST"))
         raise SettingsError(
-            f"Cannot listen on {in_url(host)}:{port}: {cause}. Change PERPLEXITY_HTTP_{setting}."
+            f"Cannot listen on {_in_url(host)}:{port}: {cause}. Change PERPLEXITY_HTTP_{setting}."
         ) from None
 
 
 def _announce(listener: asyncio.Server) -> str:
     addresses = [each.getsockname()[:2] for each in listener.sockets]
-    urls = [f"http://{in_url(host)}:{port}{PATH}" for host, port in addresses]
+    urls = [f"http://{_in_url(host)}:{port}{PATH}" for host, port in addresses]
     log.info("Serving MCP at %s", " and ".join(urls))
     if not all(is_loopback(host) for host, _ in addresses):
         log.warning(
@@ -89,14 +112,212 @@ def _announce(listener: asyncio.Server) -> str:
     return urls[0]
 
 
-async def _sweep_for_ever(keyring: Keyring, connections: Connections, sessions: Sessions) -> None:
-    while True:
-        withdrawn = partial(_withdrawn, keyring.live())
-        connections.sweep(withdrawn)
-        await sessions.sweep(withdrawn)
-        await asyncio.sleep(_SWEEP_S)
-
-
 def _withdrawn(live_tokens: set[str], account: str) -> bool:
     """A person's sessions and calls outlast each short-lived access token, so only named tokens are cut."""
     return account not in live_tokens and not account.startswith(OWNER_PREFIX)
+
+
+def _identify(context: Context) -> Caller:
+    """The caller that the gate let in."""
+    return cast(Caller, cast(Request, context.request).state.caller)
+
+
+class _Gate:
+    """The ASGI application. It checks a request's size, host, token and load before the SDK reads it."""
+
+    def __init__(self, service: Service, connections: Connections) -> None:
+        settings, clock = service.settings, service.clock
+        self._service = service
+        self._connections = connections
+        self._bounds = connections.bounds
+        self._keyring = Keyring(settings, clock)
+        self.provider = IdentityProvider(settings, clock, service.scrubber) if settings.oauth_issuer else None
+        self.sessions = Sessions(mcp_server(service, _identify), self._bounds)
+        self._host_check = _host_check(settings)
+        self._metrics_sha256 = _metrics_sha256(settings)
+        # Any origin that gets this far has passed the check of headers.
+        self._with_cors = CORSMiddleware(
+            self._route,
+            allow_origin_regex=".*",
+            allow_methods=("GET", "POST", "DELETE"),
+            allow_headers=("*",),
+            allow_private_network=True,
+            expose_headers=("mcp-session-id", "www-authenticate", "retry-after"),
+        )
+
+    async def sweep_for_ever(self) -> None:
+        while True:
+            withdrawn = partial(_withdrawn, self._keyring.live())
+            self._connections.sweep(withdrawn)
+            await self.sessions.sweep(withdrawn)
+            await asyncio.sleep(_SWEEP_S)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        request.state.owner = None
+        async with self._refusing(request, receive, send):
+            # Probes and scrapers use whatever address they were given, so they skip the Host check.
+            if scope["path"] in _HEALTH_PATHS and request.method in ("GET", "HEAD"):
+                await JSONResponse({"status": "ok"})(scope, receive, send)
+            elif scope["path"] == "/metrics" and request.method == "GET" and self._metrics_sha256:
+                if not hmac.compare_digest(digest(_bearer(request)), self._metrics_sha256):
+                    raise Refusal(401, "bad_token", "Send PERPLEXITY_METRICS_TOKEN as the bearer token.")
+                await (await prometheus.page(self._service))(scope, receive, send)
+            else:
+                await self._check_headers(request)
+                await (self._with_cors if "origin" in request.headers else self._route)(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, provider = Request(scope), self.provider
+        async with self._refusing(request, receive, send):
+            if provider and scope["path"] in provider.metadata_paths and request.method == "GET":
+                metadata = provider.metadata.model_dump(mode="json", exclude_none=True)
+                await JSONResponse(metadata)(scope, receive, send)
+            elif scope["path"].removesuffix("/") == PATH:
+                holder = await self._authenticate(request)
+                request.state.owner = holder.owner
+                self._check_request(request, holder)
+                await self._serve(request, holder, receive, send)
+            else:
+                raise Refusal(404, "unknown_path", f"Nothing is here. MCP is served at {PATH}.")
+
+    @asynccontextmanager
+    async def _refusing(self, request: Request, receive: Receive, send: Send) -> AsyncIterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            if refusal.reason:
+                request.state.owner = request.state.owner or refusal.owner
+                self._record(request, refusal.reason, refusal.status)
+            error = {"code": INVALID_REQUEST, "message": refusal.message}
+            body = {"jsonrpc": "2.0", "id": None, "error": error}
+            await JSONResponse(body, refusal.status, self._headers(refusal))(request.scope, receive, send)
+
+    def _headers(self, refusal: Refusal) -> dict[str, str] | None:
+        if refusal.reason not in _TOKEN_ERRORS:
+            return {405: {"allow": "POST, DELETE"}, 429: {"retry-after": "1"}}.get(refusal.status)
+        parts = [_CHALLENGE, self.provider and self.provider.challenge, _TOKEN_ERRORS[refusal.reason]]
+        return {"www-authenticate": ", ".join(part for part in parts if part)}
+
+    async def _check_headers(self, request: Request) -> None:
+        scope, limit = request.scope, self._bounds.header_bytes
+        size = sum(len(name) + len(value) for name, value in scope["headers"])
+        if size + len(scope["raw_path"]) + len(scope["query_string"]) > limit:
+            raise Refusal(431, "too_large", f"The headers are over {limit:,} bytes. Send fewer.")
+        if refused := await self._host_check.validate_request(request):
+            header = "Host" if refused.status_code == 421 else "Origin"
+            raise Refusal(
+                refused.status_code,
+                f"bad_{header.lower()}",
+                f"This {header} is not accepted. The operator lists it in "
+                f"PERPLEXITY_HTTP_ALLOWED_{header.upper()}S.",
+            )
+
+    async def _authenticate(self, request: Request) -> Holder:
+        if not (token := _bearer(request)):
+            message = "Send a token, in one header: `Authorization: Bearer TOKEN`. The operator issues it."
+            raise Refusal(401, "no_token", message)
+        try:
+            holder = self._keyring.holder(token)
+        except Refusal:
+            if self.provider and "." in token:
+                return await self.provider.holder(token)
+            raise
+        self._service.scrubber.add(token)
+        return holder
+
+    def _check_request(self, request: Request, holder: Holder) -> None:
+        bounds = self._bounds
+        if request.method not in ("POST", "DELETE"):
+            # Legacy clients ask for a GET stream, and go on without. Nothing would ever be sent on one.
+            reason = None if request.method == "GET" else "malformed"
+            raise Refusal(405, reason, "Send MCP messages by POST.")
+        if int(request.headers.get("content-length", 0)) > bounds.body_bytes:
+            raise Refusal(413, "too_large", f"The request is over {bounds.body_bytes:,} bytes. Send less.")
+        if self._connections.requests[holder.account] >= bounds.requests_per_token:
+            raise Refusal(429, "rate_limited", "Too many requests with this token are open. Wait for some.")
+
+    async def _serve(self, request: Request, holder: Holder, receive: Receive, send: Send) -> None:
+        connection = Connection.of(request.scope)
+        request.state.caller = Caller(
+            holder.owner,
+            session_of(request.headers),
+            tools=holder.tools,
+            budget_usd=holder.budget_usd,
+            peer=_peer(request),
+        )
+
+        async def receiving() -> Message:
+            message = await receive()
+            if message["type"] == "http.request" and not message.get("more_body"):
+                connection.body_arrived()
+            return message
+
+        async def sending(message: Message) -> None:
+            # The SDK also answers 400 to a client that has hung up, which is how a modern one cancels.
+            if (status := message.get("status", 0)) >= 400 and connection in self._connections.open:
+                self._record(request, _SDK_REFUSALS.get(status, "malformed"), status)
+            await send(message)
+
+        with connection.serving(holder.owner, holder.account):
+            await self.sessions.handle(holder.account, request.scope, receiving, sending)
+
+    def _record(self, request: Request, reason: str, status: int) -> None:
+        """The path and the query are left out, since clients put tokens there by mistake."""
+        facts = {"peer": _peer(request), "method": request.method}
+        for name in ("host", "origin", "user_agent"):
+            facts[name] = request.headers.get(name.replace("_", "-"))
+        masked = {name: _LIKE_A_TOKEN.sub(REDACTED, value[:400]) for name, value in facts.items() if value}
+        self._service.audit.refusal(reason, request.state.owner, status=status, **masked)
+
+
+def _bearer(request: Request) -> str:
+    """The request's one bearer token, or else nothing."""
+    values = request.headers.getlist("authorization")
+    scheme, _, token = values[0].partition(" ") if len(values) == 1 else ("", "", "")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _metrics_sha256(settings: Settings) -> str | None:
+    if settings.metrics_token is None:
+        return None
+    token = settings.metrics_token.get_secret_value()
+    if is_placeholder(token) or settings.metrics_token in (settings.api_key, settings.http_auth_token):
+        raise SettingsError(
+            "PERPLEXITY_METRICS_TOKEN is a placeholder, or a secret that has another use. Give it a random "
+            "value of its own."
+        )
+    return digest(token)
+
+
+def _peer(request: Request) -> str | None:
+    """Behind a proxy on loopback, uvicorn has taken it from `X-Forwarded-For`, so it is cut to size."""
+    return request.client.host[:45] if request.client else None
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _host_check(settings: Settings) -> TransportSecurityMiddleware:
+    """Keeps web pages from reaching the server. A host that is listed without a port matches any port."""
+    origins = [origin.rstrip("/") for origin in settings.http_allowed_origins]
+    _require(_HOST, list(settings.http_allowed_hosts), "HOSTS", "mcp.example.com")
+    _require(_ORIGIN, origins, "ORIGINS", "https://app.example.com")
+    bound = [] if settings.http_host in ("0.0.0.0", "::") else [_in_url(settings.http_host)]
+    public = re.findall(rf"^https?://({_HOST})", settings.http_public_url or "")
+    hosts = [*_LOOPBACK, *bound, *public, *settings.http_allowed_hosts]
+    return TransportSecurityMiddleware(
+        TransportSecuritySettings(
+            allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts)], allowed_origins=origins
+        )
+    )
+
+
+def _require(pattern: str, entries: list[str], setting: str, example: str) -> None:
+    for entry in entries:
+        if not re.fullmatch(pattern, entry, re.IGNORECASE):
+            raise SettingsError(
+                f"PERPLEXITY_HTTP_ALLOWED_{setting} is invalid: {entry[:60]!r} would match no request. "
+                f"List each one in full, such as {example}."
+            )

@@ -3,11 +3,9 @@
 import logging
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from logging.handlers import QueueHandler, QueueListener
-from queue import Empty, Full, Queue
-from typing import Any
 
 from perplexity_agent.core.text.scrub import Scrubber
 
@@ -71,50 +69,37 @@ def _text(record: logging.LogRecord, scrubber: Scrubber) -> str:
         return f"A log record from {record.name} could not be formatted."
 
 
-class _Stderr(QueueHandler):
+class _Stderr(logging.Handler):
     """Hands lines to a thread that writes them. When it falls behind, the oldest are dropped."""
 
     def __init__(self, scrubber: Scrubber) -> None:
-        self._writer = _Writer()
-        super().__init__(self._writer.queue)
+        super().__init__()
         self._scrubber = scrubber
+        self._lines: deque[str] = deque(maxlen=_BACKLOG)
+        self._due, self._closing = threading.Event(), threading.Event()
+        self._writer = threading.Thread(target=self._write, name="log", daemon=True)
         self._writer.start()
 
-    def prepare(self, record: logging.LogRecord) -> str:
+    def emit(self, record: logging.LogRecord) -> None:
         prefix = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        return f"{prefix}{_text(record, self._scrubber)}\n"
-
-    def enqueue(self, record: Any) -> None:
-        if self._writer.queue.full():
-            with suppress(Empty):
-                self._writer.queue.get_nowait()
-        super().enqueue(record)
+        self._lines.append(f"{prefix}{_text(record, self._scrubber)}\n")
+        self._due.set()
 
     def close(self) -> None:
-        self._writer.stop()
+        """Wait only a moment for the last lines, since nobody may be reading them."""
+        self._closing.set()
+        self._due.set()
+        self._writer.join(_LAST_LINES_S)
         super().close()
 
-
-class _Writer(QueueListener):
-    queue: Queue[Any]
-
-    def __init__(self) -> None:
-        super().__init__(Queue(_BACKLOG))
-        self._stopping = threading.Event()
-
-    def handle(self, record: Any) -> None:
-        # Not through `sys.stderr`: a thread that is stuck there holds a lock which Python needs to exit.
-        data = record.encode()
-        with suppress(OSError):
-            while data:
-                data = data[os.write(2, data) :]
-        if self.queue.empty():
-            self._stopping.wait(_BATCH_S)  # Waking for every line would slow the event loop.
-
-    def stop(self) -> None:
-        """Wait only a moment for the last lines, since nobody may be reading them."""
-        self._stopping.set()
-        with suppress(Full):
-            self.enqueue_sentinel()
-        if self._thread:
-            self._thread.join(_LAST_LINES_S)
+    def _write(self) -> None:
+        while not self._closing.is_set() or self._lines:
+            self._due.wait()
+            self._due.clear()
+            while self._lines:
+                data = self._lines.popleft().encode(errors="replace")
+                # Not through `sys.stderr`: a thread that is stuck there holds a lock that exiting needs.
+                with suppress(OSError):
+                    while data:
+                        data = data[os.write(2, data) :]
+            self._closing.wait(_BATCH_S)  # Waking for every line would slow the event loop.

@@ -58,8 +58,7 @@ class Replies:
         if env_file and not Path(env_file).expanduser().is_file():
             return None  # It may be a pipe, which can be read only once.
         values = config.gather(recording["settings"], env_file).values
-        keyed = "api_key_file" in values or not config.is_placeholder(values.get("api_key", ""))
-        if not (keyed or demo or values.get("start_without_key", "").lower() in _YES):
+        if not (config.has_key(values) or demo or values.get("start_without_key", "").lower() in _YES):
             return None
         if not (server := recording["servers"].get(values.get("compat", "off").lower())):
             return None
@@ -91,9 +90,9 @@ class Replies:
                 if len(self.replay) == 1:
                     self.replay.append(message)
                     return b""
-            case {"jsonrpc": "2.0", "id": int() | str() as id_, "method": str(method)} if (
-                type(id_) is not bool
-            ):
+            case {"id": bool()}:  # It would pass for an int below.
+                return None
+            case {"jsonrpc": "2.0", "id": int() | str() as id_, "method": str(method)}:
                 params = message.get("params", {})
                 if isinstance(params, dict) and (result := self._result(method, params)) is not None:
                     return json.dumps({"jsonrpc": "2.0", "id": id_, "result": result}).encode() + b"\n"
@@ -181,6 +180,5 @@ class Opening:
                         while reply:
                             reply = reply[os.write(self.output, reply) :]
         finally:
-            self.unread.set_result(
-                "".join(json.dumps(each) + "\n" for each in replies.replay).encode() + data
-            )
+            replay = "".join(json.dumps(each) + "\n" for each in replies.replay)
+            self.unread.set_result(replay.encode() + data)

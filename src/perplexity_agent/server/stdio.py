@@ -40,10 +40,7 @@ async def serving(service: Service, opening: Opening | None, stop: asyncio.Event
         )
     with closing(Wire(opening)) as wire:
         async with service, asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(_converse(service, wire)),
-                group.create_task(_orphaned(opening.parent)),
-            ]
+            tasks = [group.create_task(_converse(service, wire)), group.create_task(_orphaned(opening))]
             for task in tasks:
                 task.add_done_callback(lambda _: stop.set())
             yield
@@ -57,8 +54,8 @@ async def _converse(service: Service, wire: "Wire") -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _orphaned(parent: int) -> None:
-    while os.getppid() == parent:
+async def _orphaned(opening: Opening) -> None:
+    while os.getppid() == opening.parent:
         await asyncio.sleep(_PARENT_CHECK_S)
 
 
@@ -80,7 +77,7 @@ class Wire:
         self._opening.restore()
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        line, head = bytearray(), b""
+        line, head = bytearray(), b""  # Of a line that is too long, only the head and the end are kept.
         async for chunk in self._chunks():
             *ended, rest = chunk.split(b"\n")
             for piece in ended:

@@ -245,7 +245,7 @@ def key_problem(entry: Json) -> str | None:
     """What to do if this entry's server would find no key. It does not see this shell's variables."""
     from perplexity_agent.core import settings
 
-    arguments = arguments_of(entry)
+    arguments = [word for each in arguments_of(entry) for word in re.split("(?<=^--env-file)=", each)]
     variables = {name: str(value) for name, value in variables_of(entry).items()}
     # The client fills in references such as ${NAME}, so their values cannot be checked here.
     filled_in = {name for name, value in variables.items() if re.search(r"\$|\{\w+:|%\w+%", value)}

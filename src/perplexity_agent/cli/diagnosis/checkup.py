@@ -22,8 +22,9 @@ from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.screen import at_home, masked
 from perplexity_agent.core import net, settings
 from perplexity_agent.core.calls import USER
+from perplexity_agent.core.config import PREFIX, config_file
 from perplexity_agent.core.errors import Error, SettingsError
-from perplexity_agent.core.settings import PREFIX, Loaded
+from perplexity_agent.core.settings import Loaded
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.service.pipeline import Service
@@ -77,7 +78,7 @@ def _settings(loaded: Loaded) -> Iterator[Finding]:
     if not loaded.origins:
         yield Finding("Settings", "ok", "All are at their defaults.")
     yield from (Finding("Settings", "warning", at_home(warning)) for warning in loaded.warnings)
-    config = settings.config_file()
+    config = config_file()
     if os.name == "posix" and config.exists() and config.stat().st_mode & 0o077:
         yield Finding(
             "Settings", "warning", f"Other users can read {at_home(config)}.", "Run `chmod 600` on it."

@@ -40,7 +40,8 @@ class Activity:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Delta):
-            self._text += event.text if self._streams else ""
+            if self._streams:
+                self._text += event.text
         elif event.message != self._steps[-1]:
             done = self._steps[:-1] if _replaces(event.message, self._steps[-1]) else self._steps
             self._steps = [*done, event.message][-_STEPS_SHOWN:]

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
-from perplexity_agent.cli.group import silence
+from perplexity_agent.cli.main import silence
 from perplexity_agent.core.text.clean import clean
 
 Part = str | tuple[str, str]
@@ -21,7 +21,7 @@ _MEASURE = 100  # Longer lines are hard to read, however wide the window.
 
 class Screen:
     def __init__(self, console: Console | None = None) -> None:
-        self.console = console or stdout()
+        self.console = console or _Console()
         self.is_terminal = self.console.is_terminal
         self.width = min(self.console.width, _MEASURE)
         self._started = self._gap_due = False
@@ -100,6 +100,10 @@ _THEME = Theme(
 
 
 class _Console(Console):
+    def __init__(self, *, stderr: bool = False) -> None:
+        # A string is always plain text here, since most of them come from the web.
+        super().__init__(stderr=stderr, theme=_THEME, markup=False, emoji=False, highlight=False)
+
     def on_broken_pipe(self) -> None:
         """Nobody reading the progress is no reason to drop paid work."""
         if not self.stderr:
@@ -108,17 +112,8 @@ class _Console(Console):
         silence(self.file)
 
 
-def stdout() -> Console:
-    return _console(stderr=False)
-
-
 def stderr() -> Console:
-    return _console(stderr=True)
-
-
-def _console(*, stderr: bool) -> Console:
-    # A string is always plain text here, since most of them come from the web.
-    return _Console(stderr=stderr, theme=_THEME, markup=False, emoji=False, highlight=False)
+    return _Console(stderr=True)
 
 
 GOOD, DOUBT, BAD = ("✓ ", "good"), ("! ", "doubt"), ("✗ ", "bad")

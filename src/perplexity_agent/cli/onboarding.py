@@ -1,6 +1,7 @@
-"""`perplexity-agent install`."""
+"""`login` and `install`: save the API key, and register the server with an MCP client."""
 
 import os
+import re
 import shlex
 import sys
 from functools import partial
@@ -9,24 +10,86 @@ from typing import Any
 
 import click
 
+from perplexity_agent.cli import parameters
+from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.clients import CLIENTS, Config, Unusable, entries
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import back_up, save
-from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, at_home, stderr
-from perplexity_agent.core.config import PREFIX, TOKEN_VARIABLE
-from perplexity_agent.core.errors import Error, StorageError
+from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, at_home, masked, show_simulated, stderr
+from perplexity_agent.core.config import PREFIX, TOKEN_VARIABLE, config_file, config_with_key, is_placeholder
+from perplexity_agent.core.errors import AuthError, Error, NoCredit, SettingsError, StorageError
+from perplexity_agent.core.text.clean import clean
 from perplexity_agent.core.text.jsontext import Json
 
 _NETWORK = ("HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE")
+# A key gets pasted with whatever stood around it in a settings file or a request.
+_WRAPPING = re.compile(r"""^(?:(?:export\s+)?PERPLEXITY_API_KEY\s*=\s*)?["'“‘]?(?:Bearer\s+)?|["'”’]$""")
+_KEY = re.compile(r"[\w.~+/=-]{1,1024}", re.ASCII)
 
 
-def _checked(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+@click.command()
+@click.option("--no-check", is_flag=True, help="Save the key without asking Perplexity whether it works.")
+@click.pass_obj
+def login(options: Options, no_check: bool) -> None:
+    """Check your Perplexity API key, at no cost, and save it in a file that only you can read.
+
+    Every command, and every client's server, then finds it. It is read from a hidden prompt, or stdin.
+
+    \b
+    Examples:
+      perplexity-agent login
+      perplexity-agent login < key.txt
+    """
+    from perplexity_agent.core import settings
+
+    screen = Screen()
+    if options.demo:
+        show_simulated(screen, True)
+        screen.line("--demo needs no key, so none was asked for or saved.")
+        return
+    key = _read_key()
+    caveat = "It was not checked." if no_check else _check(options, key)
+    save(config_file(), config_with_key(key).encode(), 0o600)
+    screen.line(f"Saved {masked(key)} in {at_home(config_file())}", lead=GOOD, wrap=False)
+    screen.line(caveat or "Perplexity accepts it.", lead=DOUBT if caveat else GOOD)
+    loaded = settings.load(options.env_file)
+    origin = loaded.origins.get("api_key") or loaded.origins.get("api_key_file")
+    if origin != str(config_file()):
+        screen.line(f"Here, the key from {origin} still wins. Remove it to use the saved one.", lead=DOUBT)
+    screen.line(("Next: perplexity-agent install CLIENT, or perplexity-agent ask QUESTION", "quiet"))
+
+
+def _read_key() -> str:
+    if sys.stdin.isatty():
+        typed = click.prompt("Perplexity API key (hidden)", hide_input=True, err=True)
+    else:
+        typed = parameters.read_stdin()
+    key = _WRAPPING.sub("", clean(typed).strip())
+    if is_placeholder(key) or not _KEY.fullmatch(key):
+        raise SettingsError(
+            "That is not an API key, so nothing was saved. Give the key alone: it starts with pplx-."
+        )
+    return key
+
+
+def _check(options: Options, key: str) -> str | None:
+    """Raises unless the key is good. Returns what is wrong with its account, if anything."""
+    try:
+        run_on(options, lambda client: client.service.api.models(), api_key=key)
+    except NoCredit as error:
+        return error.message
+    except AuthError as error:
+        refusal = f"Perplexity rejected the API key (HTTP {error.status})"
+        raise Error(f"{refusal}. Nothing was saved: check that you copied all of it.") from None
+    except Error as error:
+        raise Error(f"{error.message} Nothing was saved; --no-check saves the key unchecked.") from None
+    return None
+
+
+def _url(text: str) -> str:
     from perplexity_agent.core.settings import safe_url
 
-    try:
-        return None if url is None else safe_url(url.strip())
-    except ValueError as error:
-        raise click.BadParameter(f"{error}.") from None
+    return safe_url(text.strip())
 
 
 @click.command()
@@ -36,7 +99,7 @@ def _checked(_: click.Context, __: click.Parameter, url: str | None) -> str | No
 @click.option("--name", default=entries.NAME, show_default=True, metavar="NAME", help="The entry's name.")
 @click.option("--force", is_flag=True, help="Replace another program's entry of that name.")
 @click.option("--recall", is_flag=True, help="Offer the recall tool, so any chat can search your history.")
-@click.option("--url", callback=_checked, metavar="URL", help="Use your team's server, with a token.")
+@click.option("--url", type=_url, metavar="URL", help="Use your team's server, with a token.")
 @click.option("--oauth", is_flag=True, help="With --url: sign in instead of using a token.")
 @click.pass_obj
 def install(
@@ -125,10 +188,8 @@ def _register(screen: Screen, config: Config, name: str, entry: Json, force: boo
 def _settings_in(entry: Any) -> list[str]:
     """Their names alone, since the values may be secrets."""
     names = [*entries.variables_of(entry), *entry] if isinstance(entry, dict) else []
-    flags = [word.partition("=")[0] for word in entries.arguments_of(entry) if word.startswith("--")]
-    return [
-        str(name) for name in names if name not in ("type", "command", "args", "env", "environment")
-    ] + flags
+    names += [word.partition("=")[0] for word in entries.arguments_of(entry) if word.startswith("--")]
+    return [str(name) for name in names if name not in ("type", "command", "args", "env", "environment")]
 
 
 def _may_replace(config: Config, name: str) -> bool:
@@ -155,12 +216,8 @@ def _local_advice(client: entries.Client, entry: Json) -> list[str]:
     elif problem := entries.key_problem(entry):
         advice.append(f"{client.title} will not find a key. {problem}")
     passed = {name.upper() for name in entries.variables_of(entry)}
-    unshared = [
-        name
-        for name in _NETWORK
-        if name not in passed and (os.environ.get(name) or os.environ.get(name.lower()))
-    ]
-    if unshared:
+    in_use = (name for name in _NETWORK if os.environ.get(name) or os.environ.get(name.lower()))
+    if unshared := [name for name in in_use if name not in passed]:
         advice.append(
             f"{client.title} may not pass on {' or '.join(unshared)}. If so, add that to the entry."
         )
