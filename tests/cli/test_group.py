@@ -77,7 +77,7 @@ def test_shared_options_go_before_or_after_the_command(cli, home, arguments):
     ids=" ".join,
 )
 def test_demo_output_says_that_it_is_simulated(cli, perplexity, arguments):
-    assert "simulated" in cli(*arguments, "--demo", api_key=None).stdout
+    assert "simulated" in cli(*arguments, "--demo", stdin="Tides turn.", api_key=None).stdout
     assert not perplexity.requests
 
 
