@@ -92,7 +92,8 @@ def _check_prose(case: Case) -> Verdict:
         return Verdict("unclear", 0.0, reasons=("the sentence makes no claim",))
     if verdict.support in ("unclear", "unreachable") and not check.foreign:
         added, share = _beyond_subject(case, overlap), overlap.share(overlap.nearby)
-        parts = [added, *(clauses(added) if share < _DESPITE_A_CLAUSE else ())]
+        main_clauses = [clause for clause in clauses(added) if len(clause) >= len(overlap.claim) / 3]
+        parts = [added, *(main_clauses if share < _DESPITE_A_CLAUSE else ())]
         by_chance = share < _DESPITE_NO_SUBJECT and not _is_on_the_subject(case, overlap)
         if by_chance or any(_adds_nothing_stated(overlap, part) for part in parts):
             verdict = _unbacked(verdict, "no source says this")
