@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import time
 
-from perplexity_agent.cli.clients import own_command
+from perplexity_agent.cli.clients.entries import own_command
 from perplexity_agent.cli.main import SECTIONS
 
 RUNS = 11

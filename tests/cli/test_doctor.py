@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from perplexity_agent.cli.clients import CLIENTS
+from perplexity_agent.cli.clients.entries import CLIENTS
 from perplexity_agent.cli.diagnosis import checkup
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.core.config import config_file

@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from perplexity_agent.cli.clients import CLIENTS, Config, own_command
-from perplexity_agent.cli.clients.config import put
-from perplexity_agent.cli.clients.entries import key_problem
+from perplexity_agent.cli.clients.config import Config, put
+from perplexity_agent.cli.clients.entries import CLIENTS, key_problem, own_command
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's paths and modes")
 

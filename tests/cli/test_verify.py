@@ -58,12 +58,13 @@ def test_a_file_with_no_links_says_so(cli):
 @pytest.mark.parametrize(
     ("data", "said"),
     [
+        (b"", "<stdin>: The content of it could not be read"),
         (b"%PDF-1.7", "damaged"),
         (b"PK\x03\x04", "cannot be read"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\0IHDR\0\0\0\1", "cannot be read"),
         (b"[" * 2**20, "over 1,000,000 characters"),
     ],
-    ids=["pdf", "docx", "png", "huge"],
+    ids=["empty", "pdf", "docx", "png", "huge"],
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(cli, data, said):
     assert said in cli("verify", "-", stdin=data, status=2).stderr

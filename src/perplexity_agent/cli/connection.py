@@ -8,7 +8,7 @@ from typing import TextIO, cast
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from perplexity_agent.cli import clients
+from perplexity_agent.cli.clients.entries import own_command
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.clean import shorten
 
@@ -19,7 +19,7 @@ _PATIENCE_S = 60
 async def connect(
     arguments: Sequence[str], environment: Mapping[str, str], folder: str | None = None
 ) -> AsyncIterator[Client]:
-    command, *rest = [*clients.own_command(), *arguments]
+    command, *rest = [*own_command(), *arguments]
     server = StdioServerParameters(command=command, args=rest, env=dict(environment), cwd=folder)
     with TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from perplexity_agent.core.errors import SettingsError
 
@@ -34,6 +34,10 @@ class Options:
         env_file = ["--env-file", str(Path(self.env_file).expanduser().absolute())] if self.env_file else []
         functions = ["--functions", self.functions] if self.functions else []
         return env_file + functions + (["--demo"] if self.demo else [])
+
+    def labelled(self, output: dict[str, Any]) -> dict[str, Any]:
+        """JSON that is no tool's result must say that it is simulated, too."""
+        return output | {"simulated": True} if self.demo else output
 
     @contextmanager
     def service_on(self, settings: "Settings") -> Iterator["Service"]:

@@ -47,17 +47,16 @@ SECTIONS = {
 
 
 _MODULES = {
-    "login": "onboarding",
-    "install": "onboarding",
-    "search": "tools",
-    "ask": "tools",
-    "fetch": "tools",
-    "call": "tools",
-    "tui": "spaces",
-    "watch": "spaces",
-    "completion": "main",
+    "demo": ("demo",),
+    "onboarding": ("login", "install"),
+    "doctor": ("doctor",),
+    "tools": ("search", "ask", "fetch", "call"),
+    "reports": ("research", "verify"),
+    "spaces": ("tui", "watch"),
+    "records": ("history", "jobs", "usage"),
+    "token": ("token",),
+    "main": ("completion",),
 }
-"""Where a command is, if no module has its name."""
 
 
 def _shared_options() -> list[click.Parameter]:
@@ -83,12 +82,12 @@ class Commands(click.Group):
     """Holds stand-ins with only a name and a summary, so that listing the commands imports none."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            return None
-        module = import_module(f"{__package__}.{_MODULES.get(cmd_name, cmd_name)}")
-        command: click.Command = getattr(module, cmd_name)
-        _share_options(command)
-        return command
+        for module, names in _MODULES.items():
+            if cmd_name in names:
+                command: click.Command = getattr(import_module(f"{__package__}.{module}"), cmd_name)
+                _share_options(command)
+                return command
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))

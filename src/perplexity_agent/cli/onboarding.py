@@ -12,7 +12,8 @@ import click
 
 from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import run_on
-from perplexity_agent.cli.clients import CLIENTS, Config, Unusable, entries
+from perplexity_agent.cli.clients import entries
+from perplexity_agent.cli.clients.config import Config, Unusable
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.saving import back_up, save
 from perplexity_agent.cli.views.screen import DOUBT, GOOD, Screen, at_home, masked, show_simulated, stderr
@@ -93,7 +94,7 @@ def _url(text: str) -> str:
 
 
 @click.command()
-@click.argument("which", type=click.Choice(list(CLIENTS), case_sensitive=False), metavar="CLIENT")
+@click.argument("which", type=click.Choice(list(entries.CLIENTS), case_sensitive=False), metavar="CLIENT")
 @click.option("--print", "only_print", is_flag=True, help="Show the entry, and change nothing.")
 @click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Edit this config instead.")
 @click.option("--name", default=entries.NAME, show_default=True, metavar="NAME", help="The entry's name.")
@@ -124,7 +125,7 @@ def install(
       perplexity-agent install cursor --file .cursor/mcp.json
       perplexity-agent install codex --url https://mcp.example.com/mcp
     """
-    client, arguments = CLIENTS[which], options.as_arguments()
+    client, arguments = entries.CLIENTS[which], options.as_arguments()
     if oauth and not url:
         raise click.UsageError("--oauth needs --url.")
     if url and (recall or arguments):

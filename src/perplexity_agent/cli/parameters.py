@@ -26,6 +26,13 @@ recency = click.option(
     type=click.Choice(["hour", "day", "week", "month", "year"], case_sensitive=False),
     help="Only pages from the last such period.",
 )
+after = click.option(
+    "--after", "search_after_date_filter", metavar="DATE", help="Published from this YYYY-MM-DD."
+)
+before = click.option(
+    "--before", "search_before_date_filter", metavar="DATE", help="Published up to this day."
+)
+country = click.option("--country", metavar="CODE", help="Search as from this country, such as US.")
 checker = click.option(
     "--checker",
     type=click.Choice(["lexical", "model"], case_sensitive=False),

@@ -34,9 +34,9 @@ _IMAGES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", r
 @click.option("-n", "--max-results", type=int, metavar="N", help="1 to 20.  [default: 5]")
 @parameters.domains
 @parameters.recency
-@click.option("--after", "search_after_date_filter", metavar="DATE", help="Published from this YYYY-MM-DD.")
-@click.option("--before", "search_before_date_filter", metavar="DATE", help="Published up to this day.")
-@click.option("--country", metavar="CODE", help="Search as from this country, such as US.")
+@parameters.after
+@parameters.before
+@parameters.country
 @click.option("--language", "search_language_filter", metavar="CODES", help="Only these, such as en,de.")
 @click.option(
     "--fast", "search_type", flag_value="fast", help="Use the quicker search, at a fifth of the price."

@@ -14,9 +14,8 @@ from typing import Literal, Self
 from pydantic import SecretStr
 
 from perplexity_agent import __version__
-from perplexity_agent.cli import clients
-from perplexity_agent.cli.clients import CLIENTS, Config, Unusable
-from perplexity_agent.cli.clients.entries import arguments_of, command_of, key_problem
+from perplexity_agent.cli.clients.config import Config, Unusable
+from perplexity_agent.cli.clients.entries import CLIENTS, arguments_of, command_of, is_ours, key_problem
 from perplexity_agent.cli.connection import connect
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.screen import at_home, masked
@@ -189,7 +188,7 @@ def _clients() -> Iterator[Finding]:
         except Unusable as error:
             yield Finding("Clients", "warning", at_home(error.message), f"Fix it if you use {client.title}.")
             continue
-        for entry in filter(clients.is_ours, config.servers.values()):
+        for entry in filter(is_ours, config.servers.values()):
             yield _registration(name, config.path, entry)
 
 

@@ -1,10 +1,9 @@
 """How each kind of result reads on the terminal."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from perplexity_agent.cli.views import pages, verdicts
 from perplexity_agent.cli.views.screen import BAD, DOUBT, GOOD, Part, Screen, show_simulated, warn
 from perplexity_agent.core.results import Result, Source
 from perplexity_agent.core.results.answers import Answer, SearchResults
@@ -14,8 +13,18 @@ from perplexity_agent.core.results.verification import Verification
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.render import report
+from perplexity_agent.render.audit import CAVEAT, VERDICTS, headline, lines_of, sheet_of
 from perplexity_agent.render.files import without_layout
 
+_STYLES = {
+    "likely": "good",
+    "unclear": "doubt",
+    "unlikely": "bad",
+    "flagged": "bad",
+    "unreachable": "quiet",
+    "uncited": "doubt",
+    "unchecked": "quiet",
+}
 _SNIPPET_CHARS = 220
 _CUT_WORD = re.compile(r" \S{0,20}…$")
 
@@ -58,7 +67,7 @@ def show_answer(screen: Screen, answer: Answer) -> None:
             screen.heading("In conflict with their sources")
         for each in checks.flagged:
             screen.line(each.claim, lead=BAD)
-            verdicts.show_quote(screen, each.quote, "  ")
+            _show_quote(screen, each.quote, "  ")
             screen.line((each.reason, "bad"), lead="  ")
         screen.gap()
         screen.line(
@@ -93,12 +102,12 @@ def show_report(screen: Screen, findings: Findings) -> None:
 
 def _show_claims(screen: Screen, claims: list[report.Claim]) -> None:
     screen.heading("Claims")
-    margin = verdicts.column(claim.verdict for claim in claims)
+    margin = _column(claim.verdict for claim in claims)
     for claim in claims:
         markers = "".join(f"[{number}]" for number in claim.sources)
-        screen.line(claim.text, (f" {markers}", "accent"), lead=verdicts.badge(claim.verdict, margin))
+        screen.line(claim.text, (f" {markers}", "accent"), lead=_badge(claim.verdict, margin))
         for quote in claim.quotes:
-            verdicts.show_quote(screen, quote, margin)
+            _show_quote(screen, quote, margin)
         for problem in claim.problems:
             screen.line((problem, "bad"), lead=margin)
         screen.gap()
@@ -126,10 +135,88 @@ def _show_flags(screen: Screen, result: Result) -> None:
             screen.line((flag.url, "accent"), lead="  ", wrap=False)
 
 
+def _show_pages(screen: Screen, pages: Pages) -> None:
+    for page in pages.contents:
+        screen.gap()
+        if page.title and page.title not in page.text.partition("\n")[0]:
+            screen.line((page.title, "heading"))
+        screen.line((page.final_url, "accent"), wrap=False)
+        if byline := ", ".join(filter(None, [page.author, page.published])):
+            screen.line((byline, "quiet"))
+        screen.gap()
+        screen.markdown(page.text)
+        for warning in page.warnings:
+            warn(f"{page.url}: {warning}")
+        if page.next_offset:
+            warn(
+                f"{page.url}: this ends at character {page.next_offset:,} of {page.total_chars:,}. "
+                f"Read on with --offset {page.next_offset}, or see --view outline."
+            )
+    for error in pages.errors:
+        warn(f"{error.url} could not be read. {error.message}")
+
+
+def _column(verdicts: Iterable[str]) -> str:
+    """A margin that is as wide as the widest badge."""
+    return " " * (max(map(len, verdicts), default=0) + 4)
+
+
+def _badge(verdict: str, margin: str) -> tuple[str, str]:
+    return f"{VERDICTS[verdict][0]} {verdict}".ljust(len(margin)), _STYLES[verdict]
+
+
+def _show_quote(screen: Screen, quote: str, margin: str) -> None:
+    screen.line((f"“{quote}”", "quote"), lead=margin)
+
+
+def _show_audit(screen: Screen, result: Verification) -> None:
+    """The worst come last, where they stay in view."""
+    notes = sheet_of(result).notes
+    margin = _column(note.verdict for note in notes.values())
+    order = list(reversed(VERDICTS))
+    for sentence, note in sorted(notes.items(), key=lambda each: order.index(each[1].verdict)):
+        screen.gap()
+        where = f"Line {sentence.line}{' (inherited)' if note.inherited else ''}: " if sentence.line else ""
+        listed = note.verdict == "unchecked"
+        screen.line((where, "heading"), sentence.text, lead="" if listed else _badge(note.verdict, margin))
+        indent = "  " if listed else margin
+        if note.evidence:
+            _show_quote(screen, note.evidence.quote, indent)
+        for reason in note.reasons if note.verdict != "unreachable" or not result.dead_links else ():
+            screen.line((reason, _STYLES[note.verdict]), lead=indent)
+        for url in [note.evidence.url] if note.evidence and note.evidence.url else note.urls:
+            screen.line((url, "accent"), lead=indent, wrap=False)
+    if result.dead_links:
+        screen.heading("Dead links")
+    for link in result.dead_links or ():
+        screen.line((link.url, "accent"), (f"  {lines_of(link)}", "quiet"), lead=BAD, wrap=False)
+        screen.line(link.message, lead="  ")
+    screen.gap()
+    if not result.results:
+        screen.line(
+            f"{result.file or 'The document'} has no links to check. A sentence needs a link, a "
+            "footnote, a URL, or a number or an author with an address in a list of sources."
+        )
+    screen.line((headline(result), "heading"), *_tally(result))
+    if result.coverage and result.coverage.checked:
+        screen.line((CAVEAT, "quiet"))
+
+
+def _tally(result: Verification) -> Iterable[Part]:
+    counts = [
+        (f"{count} {verdict}", verdict) for verdict, count in result.summary if count and verdict in _STYLES
+    ]
+    if result.coverage and (figures := result.coverage.uncited_figures):
+        counts.append((f"{len(figures)} with an uncited figure", "uncited"))
+    for words, verdict in counts:
+        yield " · "
+        yield words, _STYLES[verdict]
+
+
 _VIEWS: dict[type[Result], Callable[[Screen, Any], None]] = {
     SearchResults: show_hits,
     Answer: show_answer,
     Findings: show_report,
-    Pages: pages.show,
-    Verification: verdicts.show,
+    Pages: _show_pages,
+    Verification: _show_audit,
 }

@@ -1,19 +1,66 @@
-"""`perplexity-agent verify`."""
+"""`research` and `verify`: write a report whose claims are checked, or check someone else's."""
 
 import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
 from perplexity_agent.cli import parameters
-from perplexity_agent.cli.calling import CallFailed, perform
-from perplexity_agent.cli.exporting import check_stdout, deliver, output_option
+from perplexity_agent.cli.calling import CallFailed, from_options, perform
 from perplexity_agent.cli.launch import Options
+from perplexity_agent.cli.saving import check_stdout, deliver, output_option
 
-FAILED = 3
+_UNLIKELY = 3  # The exit status.
+_BAD_FILE = ("unsupported", "too_large", "invalid_arguments")
 _MOST_PIPED_BYTES = 20 * 1024 * 1024
+
+
+@click.command()
+@parameters.words("question")
+@output_option("the report")
+@click.option("-i", "--instructions", metavar="TEXT", help="Audience, length, focus or language.")
+@click.option("--url", "urls", multiple=True, metavar="URL", help="A page to read as a source. Repeatable.")
+@click.option(
+    "-f",
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="A file to read as a source; its passages go to Perplexity. Repeatable.",
+)
+@click.option("-n", "--searches", "num_subquestions", type=int, metavar="N", help="1 to 8.  [default: 4]")
+@click.option(
+    "--subquestion", "subquestions", multiple=True, metavar="TEXT", help="Your own search. Repeatable."
+)
+@click.option("--plan", "use_model_decomposition", is_flag=True, help="Let a model plan the searches.")
+@click.option("--rounds", type=int, metavar="N", help="Up to 3; each searches what is still open.")
+@click.option("--read-pages", type=int, metavar="N", help="Read up to 8 of the best sources in full.")
+@click.option("-m", "--model", metavar="MODEL", help="Who writes: sonar-pro, sonar or provider/model.")
+@parameters.checker
+@parameters.domains
+@parameters.recency
+@parameters.after
+@parameters.before
+@parameters.country
+@parameters.as_json
+@click.pass_obj
+def research(options: Options, /, output: Path | None, as_json: bool, **values: Any) -> None:
+    """Write a report from several searches, and check each claim and sentence against the sources.
+
+    QUESTION may be - for stdin. A round costs about $0.02.
+
+    \b
+    Examples:
+      perplexity-agent research --demo "Is the Lumen Bay tidal station worth its cost?"
+      perplexity-agent research "Do heat pumps work in the cold?" --rounds 2 -o report.md
+      perplexity-agent research "Is this offer fair?" -f offer.pdf -i "For a layperson, in German"
+    """
+    check_stdout(output, as_json)
+    report = perform(options, "deep_research", from_options("deep_research", values), as_json=as_json)
+    deliver(report, output, as_json=as_json)
 
 
 @click.command()
@@ -56,19 +103,16 @@ def verify(
         try:
             audit = perform(options, "verify_claims", subject | values, as_json=False)
         except CallFailed as error:
-            if (
-                error.details["cause"] in ("unsupported", "too_large", "invalid_arguments")
-                and "file" in subject
-            ):
-                raise click.UsageError(f"{name}: {error.message.replace(subject['file'], 'It')}") from None
+            if error.details["cause"] in _BAD_FILE and "file" in subject:
+                problem = error.message.replace(subject["file"], "it")
+                raise click.UsageError(f"{name}: {problem[0].upper()}{problem[1:]}") from None
             raise
     assert isinstance(audit, Audit) and audit.coverage
     deliver(audit.replace(file=name), output, as_json=as_json)
-    gaps = (
-        audit.dead_links or audit.coverage.uncited_figures or audit.summary.unreachable == audit.summary.total
-    )
+    none_read = audit.summary.unreachable == audit.summary.total
+    gaps = audit.dead_links or audit.coverage.uncited_figures or none_read
     if audit.summary.unlikely or (strict and gaps):
-        sys.exit(FAILED)
+        sys.exit(_UNLIKELY)
 
 
 def _copied(pipe: str, folder: Path) -> Path:
