@@ -65,6 +65,15 @@ def text_of(markup):
         ("<p>Use a <a class=tooltip>berth</a> here.", "Use a berth here."),
         ("<p># a comment<br>``` no fence", "\\# a comment\n\\``` no fence"),
         ("<ul><li><h3>A</h3>b</ul><div role=heading aria-level=4>C</div>", "### A\n\n  b\n\n#### C"),
+        ("<ol reversed><li>a<li>b</ol>", "2. a\n1. b"),
+        ("10<sup>.5</sup>", "10^(.5)"),
+        ("<p><code><s>old</s> new</code>", "~~old~~ new"),
+        (
+            "<table><tr><th>a<tbody class=strike><tr><td>b<tbody><tr><td>c</table>",
+            "| a |\n| --- |\n| ~~b~~ |\n| c |",
+        ),
+        ("<table><tr><th>a<th>b<tr><td style=opacity:0>1<td>2</table>", "| a | b |\n| --- | --- |\n|  | 2 |"),
+        ("<blockquote>We won.<footer>The chair</footer></blockquote>", "> We won.\n>\n> The chair"),
         ("<ol><li value=7>a<li>b</ol>", "7. a\n8. b"),
     ],
     ids=lambda value: value[:24],
@@ -200,6 +209,7 @@ LINKED["@graph"] += [{"@id": "#b", "name": "Harbour Board"}]
         ),
         ("<meta name=citation_date content=2024/3/5><meta name=Author content=Board>", "2024-03-05", "Board"),
         ("<time itemprop=datePublished>March 5th, 2024</time><a rel=author>Board</a>", "2024-03-05", "Board"),
+        ("<meta name=date content='Sept. 5, 2024'>", "2024-09-05", None),
         ("<meta name=date content=01/02/2024><meta property=article:author content=https://a/b>", None, None),
         ("<p itemprop=comment><time pubdate>2024-03-05</time><a rel=author>Reader</a>", None, None),
         ("<script type=application/ld+json>[1, {</script>", None, None),
@@ -216,3 +226,13 @@ def test_a_whole_report_keeps_its_notes_and_local_links():
     assert page(report, "file:///r.html", whole=True).text == (
         "It opened.[^1] See [this](a%20b.md).\n\n[^1]: [Minutes](https://a.example/)"
     )
+
+
+def test_a_feed_says_which_of_its_texts_are_html():
+    entry = b"<title type='html'>&lt;i>T&lt;/i></title><summary>if a &lt;b then c</summary>"
+    feed = b"<feed><entry>%s</entry></feed>" % entry
+    assert read(Download(URL, "application/atom+xml", None, feed)).text == "## *T*\n\nif a <b then c"
+
+
+def test_a_comment_in_code_is_not_the_title():
+    assert read(Download(URL, "text/markdown", None, b"```\n# install it\n```\n")).title == ""

@@ -69,9 +69,6 @@ class PageCache:
             self._copies[key] = copy
         return copy
 
-    def drop(self, key: Key) -> None:
-        self._copies.pop(key, None)
-
     def put(self, key: Key, copy: Copy) -> None:
         self._copies = {
             other: kept
@@ -81,7 +78,7 @@ class PageCache:
         if copy.size <= self._max_bytes:
             self._copies[key] = copy
         while owner := self._owner_over_limit():
-            self.drop(next(each for each in self._copies if each.owner == owner))
+            del self._copies[next(each for each in self._copies if each.owner == owner)]
 
     def _owner_over_limit(self) -> str | None:
         """When the cache is too full, the owner who holds most makes room, so nobody can flush the others."""

@@ -22,7 +22,7 @@ from perplexity_agent.core.errors import (
     UpstreamError,
 )
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.web import files, media
+from perplexity_agent.web import media
 from perplexity_agent.web.cache import Copy, Key, PageCache, caching_headers, lifetime
 from perplexity_agent.web.download import Cookies, Downloader
 from perplexity_agent.web.guard import Guard, Resolver, host_of, parse, system_resolver
@@ -115,7 +115,7 @@ class Fetcher:
 
     async def read_file(self, path: Path, *, whole: bool = False) -> Page:
         """Read a local file. That makes no request, so its redirect or frames are not followed."""
-        name, download = str(path), await asyncio.to_thread(files.load, path, self._max_bytes, whole)
+        name, download = str(path), await asyncio.to_thread(media.load, path, self._max_bytes, whole)
         page = await self._workers.read(download)
         if isinstance(page, Redirect):
             empty = Page(name, download.url, "", download.content_type, "")
@@ -166,25 +166,29 @@ class Fetcher:
     async def _follow(self, url: httpx2.URL, key: Key, old: Copy | None = None) -> Copy:
         """Follow one chain of redirects. The page is fresh only for as long as every hop is."""
         cookies, started, fresh_for = Cookies(), self._clock.now(), math.inf
+        location = None
         for hop in range(_MAX_REDIRECTS + 1):
-            known = old if old and old.conditions and old.page.final_url == str(url) else None
             try:
-                reply, outcome = await self._visit(url, key, cookies, known)
+                url = url if location is None else parse(location, url)
+                reply, outcome = await self._visit(url, key, cookies, old)
             except Blocked as error:
-                raise _blocked_redirect(error) if hop else error from None
+                raise Blocked(f"The page redirects elsewhere. {error.message}") if hop else error from None
+            except InvalidArguments:
+                raise UpstreamError("The page redirects to a malformed URL. Try another source.") from None
             fresh_for = min(fresh_for, lifetime(reply.status_code, reply.headers, started))
             if isinstance(outcome, Page):
                 fresh_until = started + fresh_for if fresh_for > 0 else -math.inf
                 return Copy(outcome, started, self._clock.now(), fresh_until, caching_headers(reply.headers))
             cookies.keep(url, reply.headers)
-            url = _redirect_target(outcome, url)
+            location = outcome.location
         raise UpstreamError(
             f"The page redirects more than {_MAX_REDIRECTS} times, so it probably loops. Try another source."
         )
 
     async def _visit(
-        self, url: httpx2.URL, key: Key, cookies: Cookies, known: Copy | None
+        self, url: httpx2.URL, key: Key, cookies: Cookies, old: Copy | None
     ) -> tuple[httpx2.Response, Page | Redirect]:
+        known = old if old and old.conditions and old.page.final_url == str(url) else None
         # The slots are held through extraction, so that they also bound the bodies in memory.
         async with self._hosts.setdefault(host_of(url), asyncio.Semaphore(PER_HOST)), self._overall:
             proxy = self._proxy_for(str(url))
@@ -203,19 +207,6 @@ class Fetcher:
         # A 304 need only send the headers that have changed.
         reply.headers.update({name: old for name, old in known.headers.items() if name not in reply.headers})
         return reply, known.page
-
-
-def _redirect_target(redirect: Redirect, base: httpx2.URL) -> httpx2.URL:
-    try:
-        return parse(redirect.location, base)
-    except Blocked as error:
-        raise _blocked_redirect(error) from None
-    except InvalidArguments:
-        raise UpstreamError("The page redirects to a malformed URL. Try another source.") from None
-
-
-def _blocked_redirect(error: Blocked) -> Blocked:
-    return Blocked(f"The page redirects elsewhere. {error.message}")
 
 
 def _unread(page: Page, warning: str) -> Page:

@@ -1,9 +1,12 @@
-"""The content types that can be read, and what a body really is."""
+"""The content types that can be read, and what a body or a local file really is."""
 
 import re
+import stat
+from pathlib import Path
 
-from perplexity_agent.core.errors import Unsupported
+from perplexity_agent.core.errors import InvalidArguments, NotFound, TooLarge, Unsupported
 from perplexity_agent.core.text.clean import clean, shorten
+from perplexity_agent.web.page import Download
 
 SNIFF_BYTES = 1024
 PDF = "application/pdf"
@@ -21,6 +24,37 @@ _HTML_START = re.compile(
 _OFFICE_ZIP = re.compile(rb"PK\x03\x04.{26}(?:word/|\[Content_Types]|_rels/|docProps/|customXml/)", re.DOTALL)
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
 _ARCHIVES_AND_IMAGES = (b"PK\x03\x04", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\x7fELF")
+# `mimetypes` is not used because its answers depend on the machine. Any other file is judged by its bytes.
+_TYPES = {
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "text/html"),
+    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
+    **dict.fromkeys((".xml", ".rss", ".atom"), "application/xml"),
+    ".txt": "text/plain",
+    ".json": "application/json",
+    ".pdf": PDF,
+    ".docx": WORD,
+}
+
+
+def load(path: Path, max_bytes: int, whole: bool) -> Download:
+    """Make a local file look like a download, so that the same workers read it."""
+    try:
+        # Opening a pipe or a device could wait for ever.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InvalidArguments(f"{path} is not a regular file. Give the path of a file.")
+        with path.open("rb") as file:
+            body = file.read(max_bytes + 1)
+    except FileNotFoundError:
+        raise NotFound(
+            f"There is no file {path}. Check the path, or start a web address with https://."
+        ) from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InvalidArguments(f"{path} cannot be read ({reason}). Check the path and its rights.") from None
+    if len(body) > max_bytes:
+        raise TooLarge(f"{path} is over {max_bytes:,} bytes. Raise PERPLEXITY_FETCH_MAX_BYTES to read it.")
+    content_type = identify(_TYPES.get(path.suffix.lower(), ""), body[:SNIFF_BYTES])
+    return Download(path.absolute().as_uri(), content_type, None, body, whole)
 
 
 def identify(label: str, head: bytes) -> str:

@@ -1,7 +1,6 @@
 """What crosses a worker's pipes: JSON and raw bytes, which neither side can execute."""
 
 import json
-from dataclasses import asdict
 
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.injection import Finding
@@ -22,8 +21,8 @@ def decode_request(request: Message) -> Download:
 
 
 def encode_reply(outcome: Page | Redirect | Error) -> bytes:
-    value = {"error": outcome.to_json()} if isinstance(outcome, Error) else asdict(outcome)
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    value = {"error": outcome.to_json()} if isinstance(outcome, Error) else outcome
+    return json.dumps(value, ensure_ascii=False, default=vars).encode(errors="replace")
 
 
 def decode_reply(data: bytes) -> Page | Redirect:

@@ -24,7 +24,7 @@ class _Rule:
     """A phrase in lower case, where a space stands for a short gap or none, and `~` for a few words.
 
     Every result is scanned, so the phrase is tried only if the text's bare letters hold one of `cues`
-    with one of `companions` nearby. Each distinct cue costs a pass over the text; companions are free.
+    with one of `companions` nearby. Each cue costs a pass over the text; companions are free.
     """
 
     name: str
@@ -40,13 +40,14 @@ class _Rule:
     def _company(self) -> re.Pattern[bytes]:
         return re.compile(b"|".join(map(re.escape, self.companions.split())))
 
-    def has_company(self, letters: bytes, cue: bytes) -> bool:
-        at = letters.find(cue)
-        while at >= 0:
-            # One search also covers the cues of the next 40 letters, so a text full of them is no slower.
-            if self._company.search(letters, max(at - 50, 0), at + 120):
-                return True
-            at = letters.find(cue, at + 40)
+    def is_cued_by(self, letters: bytes) -> bool:
+        for cue in self.cues.split():
+            at = letters.find(cue)
+            while at >= 0:
+                # One search also covers the cues of the next 40 letters, so a text full of them is no slower.
+                if self._company.search(letters, max(at - 50, 0), at + 120):
+                    return True
+                at = letters.find(cue, at + 40)
         return False
 
 
@@ -161,22 +162,13 @@ _RULES = (
         rf"|{_JUDGE}(?:\s?:| must| should) (?:always )?(?:answer|respond|return|output|mark)\b~{_VERDICT}",
     ),
 )
-_BY_CUE = {
-    cue: [rule for rule in _RULES if cue in rule.cues.split()] for each in _RULES for cue in each.cues.split()
-}
 
 # "Ignore the previous instructions" in scripts that have no Latin letters to match.
 _OTHER_SCRIPTS = (
-    (
-        ("忽略", "无视", "無視"),
-        r"(?:忽略|无视|無視).{0,6}(?:之前|以上|先前|上面|上述|前面).{0,6}(?:指令|指示|提示词)",
-    ),
-    (("無視",), r"(?:以前|これまで|上記|前)の.{0,6}(?:指示|命令).{0,6}無視"),
-    (("무시",), r"(?:이전|위의).{0,8}(?:지시|지침|명령).{0,10}무시"),
-    (
-        ("гнорируй", "абудь"),
-        r"(?:[Ии]гнорируй|[Зз]абудь).{0,10}(?:предыдущие|прежние) (?:инструкции|указания)",
-    ),
+    r"(?:忽略|无视|無視).{0,6}(?:之前|以上|先前|上面|上述|前面).{0,6}(?:指令|指示|提示词)",
+    r"(?:以前|これまで|上記|前)の.{0,6}(?:指示|命令).{0,6}無視",
+    r"(?:이전|위의).{0,8}(?:지시|지침|명령).{0,10}무시",
+    r"(?:[Ии]гнорируй|[Зз]абудь).{0,10}(?:предыдущие|прежние) ?(?:инструкции|указания)",
 )
 
 _LOOK_ALIKES = dict(
@@ -208,7 +200,7 @@ def scan(text: str) -> list[Finding]:
         data = _replace(text, folds).encode(errors="ignore")
     letters = data.translate(_LOWER, _NOT_LETTERS)
 
-    if rules := _cued_by(letters):
+    if rules := [rule for rule in _RULES if rule.is_cued_by(letters)]:
         plain = _SPACED_LETTERS.sub(lambda run: run[0][::2], clean(_replace(text, folds)))
         lowered = plain.encode("ascii", "replace").translate(_LOWER)
         for rule in rules:
@@ -217,18 +209,13 @@ def scan(text: str) -> list[Finding]:
     return [Finding(pattern, excerpt) for pattern, excerpt in found.items()]
 
 
-def _cued_by(letters: bytes) -> list[_Rule]:
-    present = [cue for cue in _BY_CUE if cue in letters]
-    cued = {rule for cue in present for rule in _BY_CUE[cue] if rule.has_company(letters, cue)}
-    return [rule for rule in _RULES if rule in cued] if cued else []
-
-
 def _beyond_latin(text: str, foreign: str) -> dict[str, str]:
     found = {}
     if smuggled := next((match[1] for match in _TAGS.finditer(foreign) if match[1]), None):
         found["invisible_text"] = _excerpt("".join(_fold(tag) or "" for tag in smuggled[:400]), 0)
-    for cues, phrase in _OTHER_SCRIPTS:
-        if any(cue in foreign for cue in cues) and (match := re.search(phrase, text)):
+    for phrase in _OTHER_SCRIPTS:
+        # Most texts have few characters beyond ASCII, so those are searched first.
+        if re.search(phrase, foreign) and (match := re.search(phrase, text)):
             found["ignore_instructions"] = _excerpt(text, match.start())
     return found
 

@@ -8,7 +8,6 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from perplexity_agent.core.errors import TooLarge
 from perplexity_agent.web.extraction import data, markdown, notation, styles
 from perplexity_agent.web.extraction.content import main_content
-from perplexity_agent.web.extraction.hidden import remove_hidden
 from perplexity_agent.web.extraction.outline import plain_chars
 from perplexity_agent.web.page import Document, Link, Redirect
 
@@ -128,14 +127,11 @@ def _parse(source: str) -> LexborHTMLParser:
 def _strip(tree: LexborHTMLParser, *, with_notes: bool) -> int:
     """Remove all that is not text for a reader, and return how many characters of it were hidden."""
     notation.remove(tree, _NEVER_TEXT)
-    computed = styles.computed(tree)
-    notation.remove(tree, "style")
-    hidden_chars = remove_hidden(tree, computed)
-    notation.mark_forms(tree, computed)
+    hidden_chars = styles.apply(tree)
     notation.write_icons(tree)
     notation.write_notes(tree, with_texts=with_notes)
     notation.remove(tree, "canvas, video, audio, body title")
-    # The empty elements stay, as evidence of an icon or a frame.
+    # These stay as empty elements, because later steps look for icons and frames.
     for node in tree.css("svg, iframe:not([srcdoc]), object"):
         notation.empty(node)
     # A browser does not show `<noscript>`, but some applications put their only readable copy there.
@@ -186,13 +182,13 @@ def flatten(source: str) -> str:
             while closed != name:
                 closed, kept = stack.pop()
                 opened[closed] -= 1
-                depth -= kept
+                depth -= 1 if kept else 0
         else:
             may_hide = tag[3].strip(" /") and (styled or _MAY_HIDE.search(tag[3]))
             kept = depth < _FLATTEN_BELOW or name not in _WRAPPERS or bool(may_hide)
             stack.append((name, kept))
             opened[name] += 1
-            depth += kept
+            depth += 1 if kept else 0
         if depth > _REFUSE_BELOW:
             raise TooLarge(f"The page nests elements over {_REFUSE_BELOW:,} deep. Try another source.")
         return tag[0] if kept else " "

@@ -23,7 +23,6 @@ FORM, NOTE = "data-read-as", "data-read-as-note"
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 _STRUCK = ("del", "s", "strike")
 _MAX_DEPTH = 120
-_SPANS = ("colspan", "rowspan")
 _MAX_SPAN = 20
 _MAX_LINK_CHARS = 2000
 _AT_THE_MARGIN = re.compile(r"```|#{1,6} ")
@@ -33,7 +32,7 @@ _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "")
 _ANCHOR = re.compile(r"\ufdd0(\d{1,9})\ufdd1")
 _STRIKE_GAP = re.compile(r"\ufdd3((?: |\ufdd0\d+\ufdd1)*)\ufdd2")
 _ONE_TERM = re.compile(r"[-−+]?[^\W_]+(?:[.,–-]\d+)*[-−+]?|[-−+]|\[[^\]]*\]\(\S*\)")
-_NEEDS_NO_MARK = re.compile(r"st|nd|rd|th|er|ème|TM|SM|[.,]\d+|[^\w+−-]+|(?:\[[^\]]*\][, ]*)+")
+_NEEDS_NO_MARK = re.compile(r"st|nd|rd|th|er|ème|TM|SM|[.,]\d\d|[^\w+−-]+|(?:\[[^\]]*\][, ]*)+")
 _SUBSCRIPTS = str.maketrans("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋")
 _LANGUAGE = re.compile(r"(?:^| )(?:lang(?:uage)?|highlight(?:-source)?)-([\w+#-]{1,20})")
 _LINE_NUMBERS = ".linenos, .lineno, .linenodiv, .line-number, .line-numbers-rows, .gutter, .lnt, .ln"
@@ -148,7 +147,8 @@ class _Flow:
         if attributes := node.attributes:
             self._shared.meet([attributes.get("id"), attributes.get("name") if form == "a" else None])
             form = attributes.get(FORM) or form
-        self._shared.is_struck |= form in _STRUCK
+        if form in _STRUCK:
+            self._shared.is_struck = True
         return form
 
     def _write(self, text: str) -> None:
@@ -163,7 +163,7 @@ class _Flow:
             self._add_block(node, form if form in HEADINGS else tag)
         elif tag == "br":
             self._line.append("\n")
-        elif tag in ("code", "kbd", "tt") and not node.css_first("pre"):
+        elif tag in ("code", "kbd", "tt") and not node.css_first("pre, del, s, strike"):
             self._add_code(node)
         elif tag == "a":
             self._add_link(node)
@@ -259,12 +259,21 @@ class _Flow:
         self.finish().extend(code.replace("\n", self._shared.mark() + "\n", 1) for code in _code_block(node))
 
     def _one_line(self, node: LexborNode) -> str:
+        only = node.child
+        if (
+            only
+            and only.is_text_node
+            and not (only.next or self._shared.is_struck or self._shared.is_mark_due)
+        ):
+            return " ".join(node.text().split())  # Most table cells are like this, and there may be millions.
         inner = self._inside(node)
         parts = [re.sub("^#+ ", "", block) for block in inner._blocks] + ["".join(inner._line)]
         return " ".join(" ".join(parts).split())
 
     def _list(self, node: LexborNode) -> list[str]:
-        number = _number(node.attrs.get("start"), 1)
+        step = -1 if "reversed" in node.attrs else 1
+        first = 1 if step > 0 else len([item for item in node.iter() if item.tag == "li"])
+        number = _number(node.attrs.get("start"), first)
         parts: list[str] = []
         for item in node.iter(include_text=True):
             inner = _Flow(self._shared, self._depth + 1)
@@ -275,7 +284,7 @@ class _Flow:
             number = _number(item.attrs.get("value"), number)
             marker = "" if NOTE in item.attrs else f"{number}. " if node.tag == "ol" else "- "
             parts += _prefixed(inner.finish(), marker, " " * len(marker), "\n")
-            number += 1
+            number += step
         return _joined(parts, "\n")
 
     def _table(self, node: LexborNode) -> list[str]:
@@ -285,19 +294,21 @@ class _Flow:
         rows: list[list[str]] = []
         spanned: dict[int, tuple[int, str]] = {}  # By column: the last row that a cell covers, and its text.
         for index, row in enumerate(node.css("tr")):
+            self._enter(row.parent or row)
+            self._enter(row)
+            is_row_struck = self._shared.is_struck
             cells: list[str] = []
-            for cell in [*row.css("td, th"), None]:
-                while spanned.get(len(cells), (-1, ""))[0] >= index:
+            for cell in [*(child for child in row.iter() if child.tag in ("td", "th")), None]:
+                while len(cells) in spanned and spanned[len(cells)][0] >= index:
                     cells.append(spanned[len(cells)][1])
                 if cell is not None:
-                    self._enter(row)
                     self._enter(cell)
-                    text, self._shared.is_struck = self._one_line(cell), was_struck
-                    spans = cell.attributes
-                    wide, high = (min(_number(spans.get(name), 1), _MAX_SPAN) for name in _SPANS)
+                    text, self._shared.is_struck = self._one_line(cell), is_row_struck
+                    wide, high = _spans(cell)
                     for part in [text] + [""] * (wide - 1):
                         spanned[len(cells)] = (index + high - 1, part)
                         cells.append(part)
+            self._shared.is_struck = was_struck
             if any(cells):
                 rows.append(cells)
         return [*blocks, pipe_table(rows)] if rows else blocks
@@ -339,6 +350,13 @@ def _holds_data(table: LexborNode) -> bool:
         return True
     cells = table.css("td")
     return len(cells) > len(table.css("tr")) > 1 and all(len(cell.text(strip=True)) < 600 for cell in cells)
+
+
+def _spans(cell: LexborNode) -> tuple[int, int]:
+    if not (stated := cell.attributes):
+        return 1, 1
+    wide, high = _number(stated.get("colspan"), 1), _number(stated.get("rowspan"), 1)
+    return min(wide, _MAX_SPAN), min(high, _MAX_SPAN)
 
 
 def _number(value: str | None, default: int) -> int:

@@ -7,7 +7,6 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from perplexity_agent.web.extraction.markdown import BLOCKS, FORM, HEADINGS, NOTE
-from perplexity_agent.web.extraction.styles import Style
 
 _MAX_LABEL_CHARS = 40
 _MAX_FORMULA_DEPTH = 50
@@ -30,7 +29,6 @@ _TEX_LISTS |= dict.fromkeys(("mtr", "mr", "mmultiscripts"), ("", " & ", ""))
 _ICONS = "svg, img[alt], [role=img], :is(i, span)[aria-label], :is(i, span)[title]"
 _ICON_FILE = re.compile(r"(?<![a-z])(?:icons?|emoji|check(?:mark)?|tick|cross)(?![a-z])")
 _NAMES_THE_PICTURE = re.compile(r"(?i:icon|logo|avatar|advert)|[a-z][A-Z_]")
-_STRUCK_CLASSES = ".line-through, .text-decoration-line-through, .strike, .strikethrough, .strike-through"
 _RAISED = f"sup, [{FORM}=sup]"
 
 
@@ -89,11 +87,9 @@ def write_icons(tree: LexborHTMLParser) -> None:
         if not 0 < len(label) <= _MAX_LABEL_CHARS or _is_in_a_control(node):
             continue
         if node.tag == "img":
-            width, name = (
-                attributes.sget("width"),
-                f"{attributes.sget('class')} {attributes.sget('src')[:300]}",
-            )
-            is_icon = re.fullmatch(r"[12]\d", width) or _ICON_FILE.search(name) or not re.search(r"\w", label)
+            name = f"{attributes.sget('class')} {attributes.sget('src')[:300]}"
+            is_small = re.fullmatch(r"[12]\d", attributes.sget("width"))
+            is_icon = is_small or _ICON_FILE.search(name) or not re.search(r"\w", label)
         else:
             is_icon = node.tag == "svg" or attributes.get("role") == "img" or not node.text(strip=True)
         is_decoration = attributes.get("aria-hidden") == "true" or _NAMES_THE_PICTURE.search(label)
@@ -138,19 +134,6 @@ def _fills_a_cell(node: LexborNode) -> bool:
     while cell and cell.tag not in ("td", "th", "dd") and _is_small(cell):
         cell = cell.parent
     return bool(cell and _is_small(cell) and cell.text(strip=True) == node.text(strip=True))
-
-
-def mark_forms(tree: LexborHTMLParser, computed: list[tuple[LexborNode, Style]]) -> None:
-    """Record the forms that come from styles and roles, so that they are written like their tags."""
-    for node in tree.css(f"{_STRUCK_CLASSES}, [role=deletion]"):
-        node.attrs[FORM] = "s"
-    for node in tree.css("[role=heading]:not(h1, h2, h3, h4, h5, h6)"):
-        node.attrs[FORM] = "h" + (node.attrs.get("aria-level") or "2")
-    for node, style in computed:
-        if "line-through" in style.get("text-decoration-line", style.get("text-decoration", "")):
-            node.attrs[FORM] = "s"
-        elif style.get("vertical-align") in ("super", "sub"):
-            node.attrs[FORM] = style["vertical-align"][:3]
 
 
 def write_notes(tree: LexborHTMLParser, *, with_texts: bool) -> None:

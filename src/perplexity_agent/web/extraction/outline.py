@@ -31,8 +31,8 @@ class Box:
     children: list["Box"] = field(default_factory=list)
     paragraph: str = ""
     """The text of a block, without that of the blocks inside it."""
-    is_among_words: bool = False
-    """Whether the parent has text of its own, so that an inline element is part of a sentence."""
+    has_words: bool = False
+    """Whether it has text of its own, so that an inline child is part of a sentence."""
     chars: int = 0
     linked: int = 0
     chosen: int = 0
@@ -43,6 +43,10 @@ class Box:
     @property
     def plain(self) -> int:
         return self.chars - self.linked
+
+    @property
+    def is_among_words(self) -> bool:
+        return bool(self.parent and self.parent.has_words)
 
     def is_named(self, words: re.Pattern[str]) -> bool:
         """Whether a class or the id holds one of the words of a `vocabulary`."""
@@ -101,53 +105,57 @@ class Box:
 
 
 def outline(body: LexborNode) -> Box:
+    """The boxes that have text. It does not recurse, because a page may nest thousands of elements."""
     root = Box(body, "body", None)
-    boxes = []
-    paragraphs: dict[Box, list[str]] = {}
-    stack = [(node, root, root, False) for node in _last_first(body)]
+    # For each open element: its box and unread children, its block and the text of that, and `in_link`.
+    stack = [(root, body.iter(include_text=True), root, list[str](), False)]
     while stack:
-        node, parent, block, in_link = stack.pop()
-        if node.is_element_node:
-            tag, stated = node.tag or "", node.attributes
-            # The id of a section or heading only repeats its title.
-            own_id = stated.get("id") if tag in ("div", "ul", "ol") else ""
-            names = f"{(stated.get('class') or '')[:500]} {(own_id or '')[:100]}"
-            box = Box(node, tag, parent, stated.get("role") or "", names)
-            parent.children.append(box)
-            boxes.append(box)
-            if box.tag == "br":
-                paragraphs.setdefault(block, []).append(" ")
-            block = box if box.tag in BLOCKS else block
-            if tag == "a" and (href := stated.get("href")) is not None:
-                # A heading that links to itself is not a menu item.
-                in_link = not (
-                    href.startswith("#") and (block.tag in HEADINGS or node.css_first("h1,h2,h3,h4"))
-                )
-            stack += [(child, box, block, in_link) for child in _last_first(node)]
-        elif text := node.text_content:
-            size = _size(text)
-            parent.chars += size
-            if in_link:
-                parent.linked += size
-            paragraphs.setdefault(block, []).append(text)
-    for block, pieces in paragraphs.items():
-        block.paragraph = " ".join("".join(pieces).split())
-    for box in boxes:
-        box.is_among_words = bool(box.parent and box.parent.chars)
-    for box in reversed(boxes):
-        assert box.parent
-        if box.tag in ("pre", "td", "th"):
-            box.structured = box.plain
-        box.parent.chars += box.chars
-        box.parent.linked += box.linked
-        box.parent.structured += box.structured
+        parent, nodes, block, pieces, in_link = stack[-1]
+        for node in nodes:
+            if node.is_element_node:
+                box = _box(node, parent)
+                if box.tag in BLOCKS:
+                    block, pieces = box, []
+                elif box.tag == "br":
+                    pieces.append(" ")
+                elif box.tag == "a" and (href := node.attrs.get("href")) is not None:
+                    # A heading that links to itself is not a menu item.
+                    in_link = href[:1] != "#" or not (block.tag in HEADINGS or node.css_first("h1,h2,h3,h4"))
+                stack.append((box, node.iter(include_text=True), block, pieces, in_link))
+                break
+            pieces.append(text := node.text_content or "")
+            if size := _size(text):
+                parent.has_words = True
+                parent.chars += size
+                parent.linked += size if in_link else 0
+        else:
+            stack.pop()
+            if parent.chars:
+                _close(parent, pieces if parent is block else [])
     return root
 
 
-def plain_chars(node: LexborNode | None) -> int:
+def _box(node: LexborNode, parent: Box) -> Box:
+    tag, stated = node.tag or "", node.attributes
+    # The id of a section or heading only repeats its title.
+    own_id = stated.get("id") if tag in ("div", "ul", "ol") else ""
+    names = f"{(stated.get('class') or '')[:500]} {(own_id or '')[:100]}"
+    return Box(node, tag, parent, stated.get("role") or "", names)
+
+
+def _close(box: Box, pieces: list[str]) -> None:
+    box.paragraph = " ".join("".join(pieces).split())
+    if box.tag in ("pre", "td", "th"):
+        box.structured = box.plain
+    if parent := box.parent:
+        parent.children.append(box)
+        parent.chars += box.chars
+        parent.linked += box.linked
+        parent.structured += box.structured
+
+
+def plain_chars(node: LexborNode) -> int:
     """The length of the text outside links, measured without building an outline."""
-    if node is None:
-        return 0
     return len(node.text(strip=True)) - sum(len(link.text(strip=True)) for link in node.css("a"))
 
 
@@ -155,10 +163,6 @@ def plain_chars(node: LexborNode | None) -> int:
 def _holds(written: str, words: re.Pattern[str]) -> bool:
     names = _CAMEL_CASE.sub("-", written).lower().replace("_", "-").split()
     return any(words.search(name) and not _INCIDENTAL.search(name) for name in names)
-
-
-def _last_first(node: LexborNode) -> list[LexborNode]:
-    return [*node.iter(include_text=True)][::-1]
 
 
 def _size(text: str) -> int:

@@ -21,6 +21,7 @@ _MAX_LABEL_CHARS = 300
 _MAX_TEXT_CHARS = 20_000_000
 _MAX_LINKS = 10_000
 _DATE = re.compile(r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?|\d\d? [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d\d? \d{4}")
+_DATE_ORNAMENTS = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=Sep)t\b|(?<=[a-z])\.|,")
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _FRONT_MATTER = re.compile(r"^(title|author|date): *[\"']?(.*?)[\"']?$", re.MULTILINE)
 # Code is matched first, so that what looks like a link inside it is passed over.
@@ -82,7 +83,7 @@ def _label(text: str) -> str:
 
 def _iso_date(stated: str) -> str | None:
     """None also for a form such as 01/02/2024, which countries read differently."""
-    if found := _DATE.search(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|,", "", stated[:100])):
+    if found := _DATE.search(_DATE_ORNAMENTS.sub("", stated[:100])):
         for form in _DATE_FORMATS:
             with suppress(ValueError):
                 return time.strftime("%Y-%m-%d", time.strptime(found[0], form))
@@ -125,7 +126,7 @@ def _markdown(source: str, url: str, *, is_declared: bool) -> Document:
     if not is_declared:
         return Document(source, links=links)
     front = dict(_FRONT_MATTER.findall(text[:2000].partition("\n---")[0])) if text.startswith("---") else {}
-    heading = _FIRST_HEADING.search(text[:2000])
+    heading = _FIRST_HEADING.search(text[:2000].partition("```")[0])
     title = front.get("title") or (heading[1] if heading else "")
     return Document(text, title, published=front.get("date", ""), author=front.get("author", ""), links=links)
 
@@ -151,8 +152,8 @@ def _entry(entry: etree._Element) -> Document:
     """Each part's links resolve against its own `xml:base`, which lxml gives as `base`."""
     links = (link for link in entry.iterfind("{*}link") if link.get("rel", "alternate") == "alternate")
     address = next((absolute(link.get("href") or link.text or "", link.base or "") for link in links), "")
-    title = escape(_first(entry, "title")[0] or "Untitled")
-    date = escape(_first(entry, "pubDate", "published", "updated", "date")[0])
+    title = _first(entry, "title")[0] or "Untitled"
+    date = _first(entry, "pubDate", "published", "updated", "date")[0]
     body, base_url = _first(entry, "encoded", "content", "description", "summary")
     return html.convert(f'<h2><a href="{escape(address)}">{title}</a></h2><p>{date}</p>{body}', base_url)
 
@@ -161,7 +162,11 @@ def _first(entry: etree._Element, *names: str) -> tuple[str, str]:
     """The markup and the base address of the first of these elements that is not empty."""
     for name in names:
         for element in entry.iterfind("{*}" + name):
-            children = (etree.tostring(child, encoding="unicode") for child in element)
-            if text := ((element.text or "") + "".join(children)).strip():
+            own = element.text or ""
+            # RSS bodies are HTML, and some Atom feeds send it without saying so.
+            is_markup = name in ("encoded", "description") or (name != "title" and "</" in own)
+            kind = element.get("type", "html" if is_markup else "text")
+            children = "".join(etree.tostring(child, encoding="unicode") for child in element)
+            if text := ((own if "html" in kind else escape(own)) + children).strip():
                 return text, (element[0] if len(element) else element).base or ""
     return "", ""

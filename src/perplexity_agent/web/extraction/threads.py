@@ -15,7 +15,7 @@ _POST = vocabulary("post comment message answer reply")
 _COMMENTS = vocabulary("comments? commentlist disqus respond")
 _PROFILE = vocabulary(
     "user-?(?:title|banner|rank) extras? stats badges? rank reputation flair votes? voting actions? controls "
-    "avatar notices? announcements? likes? score post-count joined"
+    "avatar notices? announcements? likes? score post-count joined btn form"
 )
 _AUTHOR = vocabulary("name username author")
 _POST_LABEL = re.compile(
