@@ -93,7 +93,7 @@ async def recall(turn: Turn, words: str) -> None:
     pages, messages = [each for each in found if each.url], [each for each in found if not each.url]
     shown = {tab.title for tab in turn.workspace.tabs if tab.kind != "page"}
     earlier = [
-        Source(f"{entry.subject}, {entry.date[:10]}", results.HISTORY + entry.key, entry.passage)
+        Source(f"{entry.date[:10]} · {entry.subject}", results.HISTORY + entry.key, entry.passage)
         for entry in await turn.workspace.client.history(words, _RECALLED)
         if entry.subject not in shown
     ]
