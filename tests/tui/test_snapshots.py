@@ -28,6 +28,11 @@ def check(name, shown):
     assert shown == (FOLDER / name).read_text("utf-8"), name
 
 
+def without_thumbs(screen):
+    """A scroll bar's ends depend on how much of a streamed answer was set before the rest arrived."""
+    return re.sub("[▁-█](?=│)", " ", screen)
+
+
 def picture(app):
     """Without the web font and the random ids that Rich puts in."""
     return re.sub(
@@ -43,6 +48,6 @@ async def test_the_main_screens(launch, size, theme):
             async with launch(Desk(session, None), size) as terminal:
                 for name, lines in SCREENS.items():
                     await terminal.enter(*lines)
-                    check(f"{name}-{size[0]}x{size[1]}.txt", "\n".join(terminal.lines) + "\n")
+                    check(f"{name}-{size[0]}x{size[1]}.txt", without_thumbs("\n".join(terminal.lines) + "\n"))
                     if name == "page":
                         check(f"{name}-{theme}.svg", picture(terminal.app))

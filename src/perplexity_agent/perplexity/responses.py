@@ -3,9 +3,9 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import PlainValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import ValidationError
 
 from perplexity_agent.core.errors import Cancelled, UpstreamError
 from perplexity_agent.core.results import Model, Source, Usage
@@ -15,6 +15,7 @@ from perplexity_agent.core.text.jsontext import Json, loads, member, objects, st
 _PASSING_TROUBLE = re.compile("overloaded|rate_limit|internal_error|server_error|bad_gateway|timeout")
 CONNECTOR_ADVICE = "Check the address and credentials of the MCP server in tools"
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_MEMBERS = {"id": int, "url": str, "title": str, "snippet": str, "date": str, "last_updated": str}
 
 
 def malformed(what: str) -> UpstreamError:
@@ -23,34 +24,24 @@ def malformed(what: str) -> UpstreamError:
     )
 
 
-def _or_else(default: Any) -> WrapValidator:
-    """A member that is null or of the wrong type must not cost the caller a paid reply."""
-
-    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return handler(value) or default
-        except ValidationError:
-            return default
-
-    return WrapValidator(validate)
-
-
 class Hit(Source):
     """One retrieved page. In a run, citation markers refer to its `id`."""
 
-    title: Annotated[str, _or_else("")] = ""
-    snippet: Annotated[str, _or_else("")] = ""
-    date: Annotated[str | None, _or_else(None)] = None
-    last_updated: Annotated[str | None, _or_else(None)] = None
-    read: Annotated[bool, PlainValidator(lambda _: False)] = False
-    id: Annotated[int | None, PlainValidator(lambda value: value if type(value) is int else None)] = None
+    title: str = ""
+    snippet: str = ""
+    id: int | None = None
 
     def as_source(self, **changes: Any) -> Source:
         return Source(**vars(self) | changes)
 
 
 def _hits(results: Any) -> list[Hit]:
-    return [Hit.from_json(result) for result in objects(results) if string(result, "url")]
+    """A member that is null or of the wrong type is left out, and does not cost the caller a paid reply."""
+    usable = (
+        {name: value for name, value in result.items() if type(value) is _MEMBERS.get(name) and value != ""}
+        for result in objects(results)
+    )
+    return [Hit.from_json(members) for members in usable if "url" in members]
 
 
 class SearchReply(Model):

@@ -45,9 +45,8 @@ class History:
     def keep(self, handle: str, caller: Caller, tool: str, subject: str, result: Json) -> None:
         """`result` has been made safe. A repeat of a `handle`, as from a resumed job, is dropped."""
         if self._days and caller.keeps_history:
-            now, subject = self._database.clock.now(), subject or self._opening(tool, result)
-            subject = self._database.scrubber.text(subject[: 2 * _SUBJECT_CHARS])[:_SUBJECT_CHARS]
-            key = PREFIX + handle
+            key, subject = PREFIX + handle, (subject or self._opening(tool, result))[:_SUBJECT_CHARS]
+            now = self._database.clock.now()
             self._waiting[key] = Entry(key, caller.owner, now, tool, subject, caller.trusted, dumps(result))
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._write_soon())

@@ -159,9 +159,10 @@ class Service:
             ORIGIN.reset(origin)
 
     def _validate(self, name: str, arguments: Any, caller: Caller) -> tuple[Operation[Any, Any], Request]:
+        self._screen(name)
         if name not in self.offered(caller):
             problem = Blocked if name in catalog.TOOLS else InvalidArguments
-            raise problem(catalog.no_such_tool(self.scrubber.text(name), self.offered(caller)))
+            raise problem(catalog.no_such_tool(name, self.offered(caller)))
         operation = catalog.TOOLS[name]
         self._screen(arguments)
         request = operation.request.parse({} if arguments is None else arguments).under(self.settings)
@@ -218,7 +219,7 @@ class Service:
     def _order(self, operation: Operation[Any, Any], request: Request, caller: Caller) -> Order:
         # A job that may read private pages is never shared with a caller who may not.
         identity = [caller.owner, self._runner.may_read_private(caller), operation.name, request.as_json]
-        label = shorten(self.scrubber.text(request.subject[:400]), 80)
+        label = shorten(request.subject[:400], 80)
         return Order(
             operation.name,
             request.as_json,
