@@ -16,8 +16,7 @@ from pathlib import Path
 
 from benchmarks import altered_claims
 from perplexity_agent.claims import Case, Quote, Source, Verdict, check_claim, locate_quote
-from perplexity_agent.claims.reports import check_case
-from perplexity_agent.claims.verdicts import WEIGHTS, Check, score
+from perplexity_agent.claims.verdicts import WEIGHTS, Check, check_case, score
 from perplexity_agent.core.calls import USER
 from perplexity_agent.core.errors import Error, RateLimited, SettingsError
 from perplexity_agent.core.settings import Settings

@@ -1,6 +1,7 @@
 import pytest
 
-from perplexity_agent.claims import Quote, Source, check_cited
+from perplexity_agent.claims import Case, Quote, Source
+from perplexity_agent.claims.verdicts import check_case
 
 QUESTION = "How good will solid-state batteries be in 2030?"
 CERAMIC = "Solid-state batteries replace the liquid electrolyte with a solid ceramic."
@@ -14,7 +15,7 @@ SNIPPET = Source(
 
 
 def reasons(claim, quote, question=QUESTION, source=SNIPPET):
-    return [flag.reason for flag in check_cited(claim, quote, [source], question=question)[1]]
+    return [flag.reason for flag in check_case(Case(claim, [source], question, quote)).flags]
 
 
 @pytest.mark.parametrize(
@@ -33,8 +34,8 @@ def reasons(claim, quote, question=QUESTION, source=SNIPPET):
     ],
 )
 def test_a_faithful_claim_passes(claim, quote):
-    verdict, flags = check_cited(claim, quote.upper(), [SNIPPET], question=QUESTION)
-    assert flags == []
+    verdict = check_case(Case(claim, [SNIPPET], QUESTION, quote.upper()))
+    assert verdict.flags == ()
     assert verdict.support in ("likely", "unclear")
     assert verdict.evidence[0] == Quote(quote, SNIPPET.url)
     assert len(set(verdict.evidence)) == len(verdict.evidence)
@@ -54,7 +55,7 @@ def test_a_changed_number_is_flagged_as_that_alone(claim):
 
 
 def test_the_flag_names_both_figures():
-    _, [flag] = check_cited(CYCLES.replace("77", "87"), CYCLES, [SNIPPET])
+    [flag] = check_case(Case(CYCLES.replace("77", "87"), [SNIPPET], quote=CYCLES)).flags
     assert flag.detail == "the source says 77%, the claim 87%"
 
 
@@ -76,10 +77,10 @@ def test_a_quote_that_is_not_in_the_cited_source(quote):
     ],
 )
 def test_a_real_but_irrelevant_quote(claim, question):
-    verdict, flags = check_cited(claim, CERAMIC, [SNIPPET], question=question)
-    assert [flag.reason for flag in flags] == ["not_supported"]
+    verdict = check_case(Case(claim, [SNIPPET], question, CERAMIC))
+    assert [flag.reason for flag in verdict.flags] == ["not_supported"]
     assert (verdict.support, verdict.evidence[0].quote) == ("unlikely", CERAMIC)
-    assert flags[0].detail
+    assert verdict.flags[0].detail
 
 
 def test_a_contradicted_claim_is_not_supported():

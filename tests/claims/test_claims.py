@@ -330,6 +330,13 @@ def test_a_source_is_indexed_once():
     assert index_of(source) is index_of(source)
 
 
+def test_a_superlative_that_opens_a_claim_is_not_ranked_by_the_figure_that_ends_it():
+    source = Source("The second largest ferry was built in 2020.")
+    verdict = check_claim("The largest ferry was built in 2020.", [source])
+    assert verdict.support == "unclear"
+    assert verdict.reasons == ('the source qualifies "largest" with "second"',)
+
+
 def test_unstated_figures_in_prose():
     sources = [Source(ARTICLE, title="Top 40 fleets", date="2024-02-09")]
     prose = (

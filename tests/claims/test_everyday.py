@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from perplexity_agent.claims import Source, check_cited, check_claim
+from perplexity_agent.claims import Case, Source, check_claim
+from perplexity_agent.claims.verdicts import check_case
 
 _, *BLOCKS = Path(__file__).with_name("everyday.txt").read_text(encoding="utf-8").split("\n\n")
 
@@ -18,8 +19,8 @@ def pairs(mark):
 
 @pytest.mark.parametrize(("source", "claim"), pairs("+"))
 def test_a_faithful_claim_is_not_flagged(source, claim):
-    verdict, flags = check_cited(claim, source, [Source(source)])
-    assert flags == []
+    verdict = check_case(Case(claim, [Source(source)], quote=source))
+    assert verdict.flags == ()
     assert verdict.support in ("likely", "unclear")
 
 
@@ -30,7 +31,7 @@ def test_a_changed_fact_is_not_likely(source, claim):
 
 @pytest.mark.parametrize(("source", "claim"), pairs("!"))
 def test_an_irrelevant_quote_is_flagged(source, claim):
-    _, flags = check_cited(claim, source, [Source(source)])
+    flags = check_case(Case(claim, [Source(source)], quote=source)).flags
     assert [flag.reason for flag in flags] == ["not_supported"]
 
 

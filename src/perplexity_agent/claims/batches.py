@@ -8,8 +8,8 @@ from contextlib import aclosing
 from dataclasses import asdict, astuple, replace
 from weakref import WeakValueDictionary
 
-from perplexity_agent.claims.reports import check_case
 from perplexity_agent.claims.values import Case, Flag, Mismatch, Quote, Source, Verdict
+from perplexity_agent.claims.verdicts import check_case
 from perplexity_agent.core.calls import ORIGIN
 from perplexity_agent.core.errors import TimedOut, TooLarge
 from perplexity_agent.core.text.jsontext import Json

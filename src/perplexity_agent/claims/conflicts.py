@@ -186,12 +186,14 @@ class _Pair:
         claim, sentence = self._claim, self._sentence
         matcher = SequenceMatcher(None, [t.term for t in claim], [t.term for t in sentence], autojunk=False)
         copied = sum(block.size for block in matcher.get_matching_blocks())
-        for step, at, end, to, stop in matcher.get_opcodes() if copied >= _NEAR_COPY * len(claim) else ():
+        if copied < _NEAR_COPY * len(claim):
+            return
+        for step, at, end, to, stop in matcher.get_opcodes():
             if step != "replace":
                 continue
             mine, theirs = claim[at:end], sentence[to:stop]
             in_place = mine[0].joint == theirs[0].joint
-            runs_on = at and claim[at - 1].name and not mine[0].link and len(theirs) > len(mine)
+            runs_on = at > 0 and claim[at - 1].name and not mine[0].link and len(theirs) > len(mine)
             are_names = len(mine) <= len(theirs) and all(t.name for t in (*mine, *theirs[: len(mine)]))
             if in_place and are_names and not runs_on:
                 firm, pairs = True, list(zip(mine, theirs, strict=False))
@@ -223,10 +225,8 @@ class _Pair:
             stating = [to for to, other in enumerate(self._sentence) if other.term == token.term]
             if token.figure and token.term in self._held and not stating:
                 stating = [to for to, other in enumerate(self._sentence) if token.stated_by(other)]
-            objections = [
-                (self._of_a_figure if token.figure else self._of_a_word)(at, to)
-                for to in stating[:_RIVALS_TRIED]
-            ]
+            objection = self._of_a_figure if token.figure else self._of_a_word
+            objections = [objection(at, to) for to in stating[:_RIVALS_TRIED]]
             if all(objections):
                 yield from filter(None, objections[:1])
 
@@ -239,7 +239,7 @@ class _Pair:
             if opposed or claimed > max(stated, _SOME) or claimed < min(stated, _SOME):
                 return Conflict(token, _says(f'"{their_words}"', f'"{my_words}"'), opposed)
         superlative = token.text.lower() in lexicon.ABSOLUTES and token.text.endswith("st")
-        ranked = _RANKS.intersection(mine) or self._claim[at - 1].figure
+        ranked = _RANKS.intersection(mine) or (at > 0 and self._claim[at - 1].figure)
         if superlative and not ranked and _RANKS.intersection(theirs[-1:]):
             return Conflict(token, f'the source qualifies "{token.text}" with "{theirs[-1]}"')
         modals = [_MODALS.intersection(each.link) for each in (other, token)]

@@ -13,7 +13,7 @@ from mdit_py_plugins.front_matter import front_matter_plugin
 from perplexity_agent.claims import unstated_figures
 from perplexity_agent.claims.citations import LEAD_IN, Citation, Finder
 from perplexity_agent.claims.paragraphs import FORMULA, Paragraph, read_paragraph
-from perplexity_agent.claims.source_lists import SourceLists
+from perplexity_agent.claims.source_lists import SourceLists, blanked
 from perplexity_agent.core.document import BOLD, Block, Run, Sentence, claims_of, sentences_of
 from perplexity_agent.core.errors import TooLarge
 from perplexity_agent.core.text.clean import clean
@@ -58,14 +58,14 @@ def read_document(markdown: str) -> list[Block]:
     _PARSER.block.parse("\n".join(lines), _PARSER, {}, outline)
     code = {at for token in outline if token.type == "fence" and token.map for at in range(*token.map)}
     lists = SourceLists(lines, code)
-    # The lists go, lest "[1]: …" make one link of "[1][2]".
-    kept = ["" if at in lists.lines else line for at, line in enumerate(lines)]
+    # The lists are taken out, or a line "[1]: …" would make the parser read "[1][2]" as one link.
+    kept = blanked(lines, lists.lines)
     kept = [line if at in code else _with_links(line, at, lists) for at, line in enumerate(kept)]
     # Named definitions move to the end, where they work even if their writer left no blank line above.
     definitions = {
         at: line for at, line in enumerate(lines) if at not in code and _LINK_DEFINITION.match(line)
     }
-    prose = ["" if at in definitions else line for at, line in enumerate(kept)]
+    prose = blanked(kept, definitions)
     reader = _Reader(Finder(lists, "\n".join(line for at, line in enumerate(prose) if at not in code)))
     reader.read(_PARSER.parse("\n".join([*prose, "", *definitions.values()])))
     claims = claims_of(reader.blocks)
@@ -96,8 +96,7 @@ def _lines(markdown: str) -> list[str]:
     text = "\n".join(clean(line).replace("\n", " ") for line in lines)
     text = _WRAPPED_LABEL.sub(lambda label: re.sub(r"\n[ \t]*+", "\n&#32;", label[0]), text)
     lines = _SPACED_ADDRESS.sub(_whole_address, text).split("\n")
-    fence = _fence_around_report(lines)
-    return ["" if at in fence else line for at, line in enumerate(lines)]
+    return blanked(lines, _fence_around_report(lines))
 
 
 def _fence_around_report(lines: Sequence[str]) -> tuple[int, ...]:

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, pairwise, repeat, takewhile
-from operator import eq
+from itertools import chain, pairwise, repeat
+from os.path import commonprefix
 from weakref import WeakKeyDictionary
 
 from perplexity_agent.claims import lexicon
@@ -58,7 +58,8 @@ class Index:
         self.passages = [text[start:end] for start, end in spans]
         whole = " ".join(self.passages)
         self.language = lexicon.language_of(whole)
-        # A paywall, login or bot check has a teaser at most.
+        self._decimal_comma = lexicon.uses_decimal_comma(self.language)
+        # A paywall, login or bot check is short: it shows the start of the article at most.
         self.is_notice = len(whole) <= _NOTICE_CHARS and any(map(_NOTICE.search, self.passages))
         prose = prose_of(text)
         readings = _with_headings(prose[start:end] for start, end in spans)
@@ -72,17 +73,15 @@ class Index:
     @cached_property
     def figures(self) -> list[tuple[int, Figure]]:
         """Each figure with the number of its passage."""
-        comma = lexicon.uses_decimal_comma(self.language)
         return [
             (at, figure)
             for at, reading in self._readings.items()
-            for figure in find_figures(reading, decimal_comma=comma and at != HEADER)
+            for figure in find_figures(reading, decimal_comma=self._decimal_comma and at != HEADER)
         ]
 
     def statement(self, at: int) -> Statement:
         if at not in self._statements:
-            comma = lexicon.uses_decimal_comma(self.language)
-            self._statements[at] = read(self._readings[at], decimal_comma=comma)
+            self._statements[at] = read(self._readings[at], decimal_comma=self._decimal_comma)
         return self._statements[at]
 
     def held(self, claim: Statement) -> dict[int, set[str]]:
@@ -170,7 +169,7 @@ def _with_headings(passages: Iterable[str]) -> Iterator[str]:
 
 def _are_akin(token: Token, term: str) -> bool:
     """Whether a term is another form of a word. Names must be closer, since Austria is not Australia."""
-    root = sum(takewhile(bool, map(eq, token.term, term)))
+    root = len(commonprefix([token.term, term]))  # noqa: RUF071 (these are words, not paths)
     short, long = sorted((token.term[root:], term[root:]), key=len)
     if token.capital:
         return short in ("", "a", "e", "i", "o") and long in _NATIONAL_ENDINGS

@@ -94,9 +94,8 @@ class Overlap:
     def nearby(self) -> set[str]:
         """The terms in the `backing` passages, around the best one and in its title."""
         around = [Place(source, at + side) for source, at in self.best[:1] for side in _NEIGHBOURS]
-        return self.terms_at(
-            [*self.backing, *around, *(Place(source, HEADER) for source, _ in self.best[:1])]
-        )
+        header = [Place(source, HEADER) for source, _ in self.best[:1]]
+        return self.terms_at([*self.backing, *around, *header])
 
     @property
     def ending(self) -> float:

@@ -52,11 +52,8 @@ class Paragraph:
             inside = slice(each.start, max(each.start, each.end - 1))
             characters[inside] = re.sub(r"[.!?\n]", " ", self.text[inside])
             before, after = self.text[max(each.end - 2, 0) : each.end], self.text[each.end : each.end + 20]
-            if (
-                (after.startswith("\n") or _STOPPED.search(before))
-                and each.cut
-                and after.lstrip()[:1].isupper()
-            ):
+            at_an_end = after.startswith("\n") or _STOPPED.search(before)
+            if at_an_end and each.cut and after.lstrip()[:1].isupper():
                 ends.add(each.end)
         flat = "".join(characters)
         for start, end in pairwise(sorted(ends)):

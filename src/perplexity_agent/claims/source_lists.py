@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Container, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -62,29 +62,27 @@ class SourceLists:
         self.lines: set[int] = set()
         self._by_label: defaultdict[str, list[tuple[int, int, list[str]]]] = defaultdict(list)
         self._by_author: dict[tuple[str, str], list[str]] = {}
-        prose = self._without(lines, code)
+        prose = blanked(lines, code)
         self._add(list(_footnotes(prose)))
-        for section in _labelled_sections(prose := self._without(prose, self.lines)):
+        for section in _labelled_sections(prose := blanked(prose, self.lines)):
             self.lines.update(section)
             self._add(_entries(prose, section))
-        rest = self._without(prose, self.lines)
+        rest = blanked(prose, self.lines)
         entries = _entries(rest, range(len(rest)))
         self._add([entry for entry in entries if entry.bracketed and "http" in entry.text])
         if not self._by_label:
             self._add(_closing_list(entries, rest))
         for listed in self._by_label.values():
             listed.sort()
-        self._citing = [at for at, line in enumerate(self._without(rest, self.lines)) if _MARKER.search(line)]
+        self._citing = [at for at, line in enumerate(blanked(rest, self.lines)) if _MARKER.search(line)]
 
     def urls(self, label: str, line: int) -> list[str] | None:
         """What "3" or "^note" on a line points to, or None if no list has that entry.
 
         Of several lists it means the next one, or the more explicit of two that stand together.
         """
-        entries = self._by_label.get(label) or self._by_label.get(
-            label[1:] if label[0] == "^" else f"^{label}"
-        )
-        if not entries:
+        other_form = label[1:] if label[0] == "^" else f"^{label}"
+        if not (entries := self._by_label.get(label) or self._by_label.get(other_form)):
             return None
         first = min(bisect_left(entries, (line,)), len(entries) - 1)
         nearest = entries[first : first + 2]
@@ -97,10 +95,6 @@ class SourceLists:
         first = _AUTHOR.search(authors)
         return self._by_author.get((first[0].casefold(), year)) if first else None
 
-    @staticmethod
-    def _without(lines: Sequence[str], numbers: Set[int]) -> list[str]:
-        return ["" if at in numbers else line for at, line in enumerate(lines)]
-
     def _add(self, entries: Sequence[_Entry]) -> None:
         # Markdown counts a list by itself, so its items may all be written "1." or have no number.
         counted = len({entry.label for entry in entries}) == 1 and not entries[0].bracketed
@@ -108,12 +102,18 @@ class SourceLists:
             self.lines.update(range(entry.line, entry.last_line + 1))
             urls = entry.urls
             if label := str(position) if counted else entry.label:
-                self._by_label[label].append((entry.line, 2 if entry.bracketed else bool(entry.label), urls))
+                explicitness = 2 if entry.bracketed else 1 if entry.label else 0
+                self._by_label[label].append((entry.line, explicitness, urls))
             if year := _YEAR.search(entry.text):
                 # The surname comes first in "Mate, A." and second in "Ann Mate".
                 for name in _AUTHOR.findall(entry.text[: year.start()])[:2]:
                     key = (name.casefold(), year[0])
                     self._by_author[key] = self._by_author.get(key) or urls
+
+
+def blanked(lines: Sequence[str], numbers: Container[int]) -> list[str]:
+    """The lines with some of them emptied, so that the others keep their numbers."""
+    return ["" if at in numbers else line for at, line in enumerate(lines)]
 
 
 def _footnotes(lines: Sequence[str]) -> Iterator[_Entry]:

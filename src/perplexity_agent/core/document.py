@@ -48,6 +48,11 @@ class Block:
     bullet: str = ""
     """What opens a list item, such as "3."."""
 
+    @property
+    def opening(self) -> str:
+        """The words of its first cell, which are all of a heading or a block of code."""
+        return "".join(run.text for run in self.sentences[0].cells[0])
+
 
 def sentences_of(blocks: Sequence[Block]) -> list[Sentence]:
     return [sentence for block in blocks for sentence in block.sentences if sentence.text]

@@ -32,6 +32,10 @@ _PLAIN_WORDS = re.compile(r"[^|*`\[\]#^~\\\n]++")
 _FRAGMENT_WORDS = 5
 
 
+def label_of(verdict: str) -> str:
+    return f"{VERDICTS[verdict][0]} {verdict}"
+
+
 @dataclass(frozen=True)
 class Note:
     verdict: str
@@ -43,7 +47,7 @@ class Note:
 
     @property
     def label(self) -> str:
-        return f"{VERDICTS[self.verdict][0]} {self.verdict}"
+        return label_of(self.verdict)
 
     @property
     def links(self) -> list[str]:
@@ -73,6 +77,13 @@ class Sheet:
         counts = Counter(note.verdict for note in self.notes.values())
         return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
 
+    @property
+    def body(self) -> Iterator[Block]:
+        """The blocks, less a heading that only repeats the title."""
+        for block in self.blocks:
+            if block.kind != "heading" or block.opening != self.title or block.sentences[0] in self.notes:
+                yield block
+
 
 def sheet_of(result: Verification) -> Sheet:
     blocks = result.layout or [
@@ -90,7 +101,7 @@ def sheet_of(result: Verification) -> Sheet:
             )
         elif sentence.uncited_figure or lost:
             notes[sentence] = Note("uncited", lost or ["it states a figure and cites nothing"])
-    headings = (plain(block.sentences[0].cells[0]) for block in blocks[:3] if block.kind == "heading")
+    headings = (block.opening for block in blocks[:3] if block.kind == "heading")
     title = next(headings, result.file or "Claims")
     how = f"Checked {f'on {result.date} ' if result.date else ''}by {_CHECKERS[result.checker]}"
     about = f"{result.file} · {how}" if result.file else how
@@ -125,9 +136,9 @@ def sheet_of_report(report: Findings) -> Sheet:
         for item in items:
             add(item, "•")
 
-    for paragraph in filter(None, map(_sentences, report.answer.splitlines())):
+    for paragraph in filter(None, map(sentences.texts, report.answer.splitlines())):
         add(paragraph)
-    add_list("Key findings", list(filter(None, map(_sentences, report.key_findings))))
+    add_list("Key findings", list(filter(None, map(sentences.texts, report.key_findings))))
     shown = {sentence.text for sentence in notes}
     add_list("Claims", [[text] for text in known if text not in shown])
     add_list("Open questions", [[question] for question in report.open_questions])
@@ -137,10 +148,6 @@ def sheet_of_report(report: Findings) -> Sheet:
     flagged = sum(note.verdict == "flagged" for note in notes.values())
     conclusion = f"{counted(len(notes), 'statement')} checked, and {flagged or 'none'} flagged"
     return Sheet(report.question, about, conclusion, blocks, notes, (), warnings_of(report), "Report")
-
-
-def _sentences(text: str) -> list[str]:
-    return [text[start:end] for start, end in sentences.split(text)]
 
 
 def headline(result: Verification) -> str:
@@ -157,10 +164,6 @@ def warnings_of(result: Result) -> list[str]:
     return list(dict.fromkeys([*simulated, *result.warnings, *suspect]))
 
 
-def plain(runs: Sequence[Run]) -> str:
-    return "".join(run.text for run in runs)
-
-
 def lines_of(dead: DeadLink) -> str:
     return f"line{'s' if len(dead.lines) > 1 else ''} {', '.join(map(str, dead.lines))}"
 
@@ -175,9 +178,8 @@ def highlighted(text: str, figures: Sequence[str]) -> Iterator[tuple[str, bool]]
 def _at_text(url: str, quoted: str) -> str:
     """A browser looks for the words as the page shows them, so the longest stretch without markup is used."""
     words = max(_PLAIN_WORDS.findall(quoted), key=len, default="").removeprefix("- ").split()
-    ends = (
-        [words[:_FRAGMENT_WORDS], words[-_FRAGMENT_WORDS:]] if len(words) > 2 * _FRAGMENT_WORDS else [words]
-    )
+    is_long = len(words) > 2 * _FRAGMENT_WORDS
+    ends = [words[:_FRAGMENT_WORDS], words[-_FRAGMENT_WORDS:]] if is_long else [words]
     directive = ",".join(quote(" ".join(end), safe="").replace("-", "%2D") for end in ends)
     page, _, fragment = url.partition("#")
     return f"{page}#{fragment.partition(':~:')[0]}:~:text={directive}" if words and "://" in url else url
@@ -185,13 +187,12 @@ def _at_text(url: str, quoted: str) -> str:
 
 def as_markdown(sheet: Sheet) -> str:
     """The sentences by verdict, the worst first, as suits a review comment."""
-    tally = " · ".join(
-        [sheet.headline.capitalize(), *(f"{n} {verdict}" for verdict, n in sheet.tally.items())]
-    )
+    counts = (f"{count} {verdict}" for verdict, count in sheet.tally.items())
+    tally = " · ".join([sheet.headline.capitalize(), *counts])
     parts = [f"# Audit: {escape(sheet.title)}", f"**{tally}**", f"{escape(sheet.about)}. {CAVEAT}"]
     parts += [f"Warning: {escape(warning)}" for warning in sheet.warnings]
     for verdict in sheet.tally:
-        parts += [f"## {Note(verdict).label}", VERDICTS[verdict][1]]
+        parts += [f"## {label_of(verdict)}", VERDICTS[verdict][1]]
         parts += [_item(sentence, note) for sentence, note in sheet.notes.items() if note.verdict == verdict]
     if sheet.dead_links:
         items = (

@@ -9,16 +9,8 @@ from importlib.resources import files
 
 from perplexity_agent.core.document import BOLD, CODE, ITALIC, Block, Run, Sentence
 from perplexity_agent.core.text.urls import is_web
-from perplexity_agent.render.audit import (
-    CAVEAT,
-    INHERITED,
-    VERDICTS,
-    Note,
-    Sheet,
-    highlighted,
-    lines_of,
-    plain,
-)
+from perplexity_agent.render import audit
+from perplexity_agent.render.audit import CAVEAT, INHERITED, VERDICTS, Note, Sheet
 
 _TAGS = {BOLD: "strong", ITALIC: "em", CODE: "code"}
 # A source is quoted from its Markdown, whose marks a reader has no use for.
@@ -50,7 +42,7 @@ content="default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-
 </header>
 {_filter(sheet)}
 <main>
-{"".join(map(body.block, sheet.blocks))}
+{"".join(map(body.block, sheet.body))}
 {_dead_links(sheet)}
 </main>
 </body>
@@ -64,7 +56,7 @@ def _summary(sheet: Sheet) -> str:
         bars += f'<rect class="{verdict}" x="{start}" width="{count}" height="1"/>'
         start += count
     tiles = "".join(
-        f'<li class="{verdict}"><b>{count:,}</b> <span class="label">{Note(verdict).label}</span>'
+        f'<li class="{verdict}"><b>{count:,}</b> <span class="label">{audit.label_of(verdict)}</span>'
         f"<small>{VERDICTS[verdict][1]}</small></li>"
         for verdict, count in sheet.tally.items()
     )
@@ -78,9 +70,7 @@ def _summary(sheet: Sheet) -> str:
 
 def _filter(sheet: Sheet) -> str:
     counts = sheet.tally
-    doubts = sum(
-        count for verdict, count in counts.items() if verdict not in ("likely", "cited", "unchecked")
-    )
+    doubts = sum(counts[verdict] for verdict in counts.keys() - {"likely", "cited", "unchecked"})
     choices = {
         "everything": "Whole report",
         "problems": f"Problems ({doubts - counts.get('unclear', 0):,})",
@@ -96,7 +86,7 @@ def _filter(sheet: Sheet) -> str:
 
 def _dead_links(sheet: Sheet) -> str:
     items = "".join(
-        f'<li>{_link(dead.url, dead.url)} <span class="quiet">{lines_of(dead)}</span>'
+        f'<li>{_link(dead.url, dead.url)} <span class="quiet">{audit.lines_of(dead)}</span>'
         f"<br>{escape(dead.message)}</li>"
         for dead in sheet.dead_links
     )
@@ -109,15 +99,12 @@ class _Body:
     def __init__(self, sheet: Sheet) -> None:
         self._notes = sheet.notes
         self._numbers = {sentence: number for number, sentence in enumerate(sheet.notes, 1)}
-        self._title = sheet.title
 
     def block(self, block: Block) -> str:
         notes = "".join(self._note(sentence) for sentence in block.sentences if sentence in self._notes)
         first, level = block.sentences[0], min(block.level, 4)
-        if block.kind == "heading" and not notes and plain(first.cells[0]) == self._title:
-            return ""
         if block.kind == "code":
-            text = f'<pre tabindex="0">{escape(plain(first.cells[0]))}</pre>'
+            text = f'<pre tabindex="0">{escape(block.opening)}</pre>'
         elif block.kind == "table":
             head = "".join(f"<th>{_runs(cell)}</th>" for cell in first.cells)
             rows = "".join(map(self._row, block.sentences[1:]))
@@ -174,7 +161,7 @@ class _Body:
 def _runs(runs: Sequence[Run], figures: Sequence[str] = ()) -> str:
     written = ""
     for run in runs:
-        parts = highlighted(run.text, figures)
+        parts = audit.highlighted(run.text, figures)
         words = "".join(
             f"<mark>{escape(part)}</mark>" if differs else escape(part) for part, differs in parts
         )

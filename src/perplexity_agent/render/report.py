@@ -9,8 +9,8 @@ from perplexity_agent.core.results.research import Findings
 from perplexity_agent.core.text import sentences
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import as_code, escape, link
+from perplexity_agent.render.audit import label_of, warnings_of
 
-MARKS = {"likely": "✓", "unclear": "?", "unlikely": "✗", "flagged": "✗", "unreachable": "–"}
 _FLAGGED = " (✗ flagged)"
 _OPENING_CHARS = 60
 
@@ -88,12 +88,8 @@ def with_citations(
         sentence = text[start:end]
         cited = [marker.format(numbers[url]) for url in urls.get(sentence, ()) if url in numbers]
         words = sentence.rstrip("| ") if cited else sentence  # A table drops what follows a row's last bar.
-        pieces += [
-            before if cited else "",
-            text[done:start],
-            re.sub(r"\S(?:.*\S)?", lambda line: write(line[0]), words),
-            *cited,
-        ]
+        written = re.sub(r"\S(?:.*\S)?", lambda line: write(line[0]), words)
+        pieces += [before if cited else "", text[done:start], written, *cited]
         pieces += [_FLAGGED] if sentence in flagged else []
         pieces.append(write(sentence[len(words) :]))
         done, before = end, gap if sentence in flagged or not cited else ""
@@ -141,7 +137,7 @@ def _on_page(claim: Claim) -> str:
     cited = escape(claim.text) + "".join(f"[{n}]" for n in claim.sources)
     problems = (f"*{escape(each)}*" for each in claim.problems)
     quotes = (f"> “{escape(each)}”" for each in claim.quotes)
-    return "\n".join([f"**{MARKS[claim.verdict]} {claim.verdict}** {cited}", *problems, *quotes])
+    return "\n".join([f"**{label_of(claim.verdict)}** {cited}", *problems, *quotes])
 
 
 def as_file(report: Findings) -> str:
@@ -149,36 +145,29 @@ def as_file(report: Findings) -> str:
 
     Our own lines that hold figures are headings, or `verify` would count them as uncited statements.
     """
-    blocks = [
-        f"# {escape(report.question)}",
-        *([f"## Report of {escape(report.date)}"] if report.date else []),
-    ]
+    blocks = [f"# {escape(report.question)}"]
+    if report.date:
+        blocks.append(f"## Report of {escape(report.date)}")
     if report.simulated:
         blocks.append("**This report is simulated: its sources are made up.**")
-    suspect = [f"{flag.url or 'The report'} has text that may be aimed at an AI." for flag in report.flags]
-    warnings = Bullets("Warnings", [*report.warnings, *dict.fromkeys(suspect)])
     findings = [finding for finding in dict.fromkeys(report.key_findings) if finding not in report.answer]
-    return (
-        "\n\n".join([*blocks, *_in_file(report.replace(key_findings=findings)), *_listed(warnings, report)])
-        + "\n"
-    )
+    blocks += _in_file(report.replace(key_findings=findings))
+    blocks += _listed(Bullets("Warnings", warnings_of(report.replace(simulated=False))), report)
+    return "\n\n".join(blocks) + "\n"
 
 
 def _in_file(report: Findings) -> Iterator[str]:
+    checked = {each.text for each in report.sentences}
+    checked |= {each.claim for each in report.validation_report.flagged}
     prose = (report.answer, *report.key_findings)
-    printed = {text[start:end] for text in prose for start, end in sentences.split(text)}
-    printed &= {
-        *(each.text for each in report.sentences),
-        *(each.claim for each in report.validation_report.flagged),
-    }
+    printed = checked & {sentence for text in prose for sentence in sentences.texts(text)}
     for part in parts(report):
         match part:
             case Prose(text):
                 # Escaped, so that a link of the model's own cannot pass for a checked citation. An uncited
                 # sentence ends its paragraph, or a reader would take the next citation to cover it.
-                yield from filter(
-                    None, map(str.strip, with_citations(text, report, escape, "[^{}]", "\n").splitlines())
-                )
+                lines = with_citations(text, report, escape, "[^{}]", "\n").splitlines()
+                yield from filter(None, map(str.strip, lines))
             case Bullets():
                 yield from _listed(part, report)
             case Claims(claims):
@@ -201,7 +190,7 @@ def _with_evidence(claim: Claim, printed: bool) -> str:
     quotes = [f"> {escape(quote)}" for quote in claim.quotes if quote != claim.text]
     verbatim = ", in the source's own words" if claim.text in claim.quotes else ""
     problems = "".join(f"; {as_code(problem)}" for problem in claim.problems)
-    verdict = f"Verdict: **{MARKS[claim.verdict]} {claim.verdict}**{verbatim}{problems}"
+    verdict = f"Verdict: **{label_of(claim.verdict)}**{verbatim}{problems}"
     return "- " + "\n\n  ".join([said, *quotes, verdict])
 
 

@@ -15,16 +15,8 @@ from docx.text.run import Run as WordRun
 
 from perplexity_agent.core.document import BOLD, CODE, ITALIC, Block, Run, Sentence
 from perplexity_agent.core.text.urls import is_web
-from perplexity_agent.render.audit import (
-    CAVEAT,
-    INHERITED,
-    VERDICTS,
-    Note,
-    Sheet,
-    highlighted,
-    lines_of,
-    plain,
-)
+from perplexity_agent.render import audit
+from perplexity_agent.render.audit import CAVEAT, INHERITED, VERDICTS, Note, Sheet
 
 _AUTHOR = "perplexity-agent"
 _GREY, _RED = "59636F", "B81F28"
@@ -39,18 +31,17 @@ def as_word(sheet: Sheet) -> bytes:
     _write(word.add_heading(level=0), [Run(sheet.title)])
     _write(word.add_paragraph(), [Run(sheet.headline.capitalize(), BOLD), Run(f". {sheet.about}. {CAVEAT}")])
     for verdict, count in sheet.tally.items():
-        runs = [Run(f"{Note(verdict).label}: {count:,}. ", BOLD), Run(VERDICTS[verdict][1])]
+        runs = [Run(f"{audit.label_of(verdict)}: {count:,}. ", BOLD), Run(VERDICTS[verdict][1])]
         _write(word.add_paragraph(style="List Bullet"), runs)
     for warning in sheet.warnings:
         _write(word.add_paragraph(), [Run("Warning: ", BOLD), Run(warning)])
-    for block in sheet.blocks:
+    for block in sheet.body:
         _block(word, block, sheet)
     if sheet.dead_links:
         word.add_heading("Dead links")
     for dead in sheet.dead_links:
-        _write(
-            word.add_paragraph(style="List Bullet"), [Run(f"{dead.url}, {lines_of(dead)}: {dead.message}")]
-        )
+        problem = f"{dead.url}, {audit.lines_of(dead)}: {dead.message}"
+        _write(word.add_paragraph(style="List Bullet"), [Run(problem)])
     word.save(saved := BytesIO())
     return saved.getvalue()
 
@@ -62,14 +53,12 @@ def _block(word: Word, block: Block, sheet: Sheet) -> None:
         for row in block.sentences:
             _sentence(word, [cell.paragraphs[0] for cell in table.add_row().cells], row, sheet.notes.get(row))
     elif block.kind == "code":
-        _write(word.add_paragraph(), [Run(plain(first.cells[0]), CODE)])
+        _write(word.add_paragraph(), [Run(block.opening, CODE)])
     elif block.kind == "heading":
-        if plain(first.cells[0]) != sheet.title or first in sheet.notes:
-            _sentence(word, [word.add_heading(level=block.level)], first, sheet.notes.get(first))
+        _sentence(word, [word.add_heading(level=block.level)], first, sheet.notes.get(first))
     elif block.kind != "table":
-        paragraph = word.add_paragraph(
-            f"{block.bullet} ".lstrip(), "Quote" if block.kind == "quote" else None
-        )
+        style = "Quote" if block.kind == "quote" else None
+        paragraph = word.add_paragraph(f"{block.bullet} ".lstrip(), style)
         paragraph.paragraph_format.left_indent = Cm(0.7 * block.level)
         for sentence in block.sentences:
             _sentence(word, [paragraph], sentence, sheet.notes.get(sentence))
@@ -105,7 +94,7 @@ def _sentence(word: Word, places: Sequence[Paragraph], sentence: Sentence, note:
 def _write(paragraph: Paragraph, runs: Sequence[Run], figures: Sequence[str] = ()) -> list[WordRun]:
     written = []
     for run in runs:
-        for part, differs in highlighted(run.text.translate(_NOT_XML), figures):
+        for part, differs in audit.highlighted(run.text.translate(_NOT_XML), figures):
             written.append(added := paragraph.add_run(part))
             if run.style:
                 added.bold, added.italic = bool(run.style & BOLD), bool(run.style & ITALIC)

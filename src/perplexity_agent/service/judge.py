@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from perplexity_agent.claims import Case, Quote, Source, Support, Verdict, locate_quote
+from perplexity_agent.claims import Case, Source, Support, Verdict, find_quote
 from perplexity_agent.claims.index import addresses_checker
 from perplexity_agent.claims.numerals import prose_of
+from perplexity_agent.claims.values import MAX_QUOTES
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
@@ -63,10 +64,8 @@ async def judge(
     except ValueError:
         cause = "Its reply was not JSON."
     if left := len(hearing.waiting()):
-        warning = (
-            f"The model checker gave no verdict for {left} of {asked} claims; theirs is lexical. {cause}"
-        )
-        buyer.job.warn(warning.rstrip())
+        warning = f"The model checker gave no verdict for {left} of {asked} claims; theirs is lexical."
+        buyer.job.warn(f"{warning} {cause}".rstrip())
     return [hearing.judged.get(n, verdict) for n, verdict in enumerate(verdicts)] if hearing.judged else None
 
 
@@ -83,7 +82,7 @@ class _Hearing:
 
     async def hold(self) -> None:
         # A job of an earlier version began with the writing model, and that purchase must be used.
-        if not (self._has_step("by") and not self._has_step("decision")):
+        if self._has_step("decision") or not self._has_step("by"):
             try:
                 await self._decide_all()
                 return
@@ -128,15 +127,10 @@ class _Hearing:
         ]
         reply = (await Writer(self._buyer).write(step, _TASK, {"claims": claims})).json()
         for opinion in objects(member(reply, "verdicts")):
-            if (
-                type(number := opinion.get("id")) is int
-                and number in numbers
-                and string(opinion, "support") in _SCORES
-            ):
-                case = self._cases[number]
-                self.judged[number] = await sized(
-                    _size(case), partial(_written, case, self._verdicts[number], opinion)
-                )
+            number = opinion.get("id")
+            if type(number) is int and number in numbers and string(opinion, "support") in _SCORES:
+                case, lexical = self._cases[number], self._verdicts[number]
+                self.judged[number] = await sized(_size(case), partial(_written, case, lexical, opinion))
 
     async def _passages(self, number: int) -> list[str]:
         case = self._cases[number]
@@ -179,15 +173,12 @@ def _decided(lexical: Verdict, decision: Decision) -> Verdict:
 
 
 def _written(case: Case, lexical: Verdict, opinion: Json) -> Verdict:
-    located = ((locate_quote(string(opinion, "quote"), source.text), source.url) for source in case.sources)
-    quote = next((Quote(words, url) for words, url in located if words), None)
-    if quote:
+    if quote := find_quote(string(opinion, "quote"), case.sources):
         others = (each for each in lexical.evidence if quote.quote not in each.quote)
-        lexical = replace(lexical, evidence=(quote, *others)[:3])
+        lexical = replace(lexical, evidence=(quote, *others)[:MAX_QUOTES])
     said = shorten(string(opinion, "reason") or opinion["support"], 300)
-    return _ruled(
-        lexical, opinion["support"], said, "" if quote else "the model's quote is not in the source"
-    )
+    no_quote = "" if quote else "the model's quote is not in the source"
+    return _ruled(lexical, opinion["support"], said, no_quote)
 
 
 def _ruled(verdict: Verdict, support: Support, said: str, no_quote: str) -> Verdict:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import get_args
 from urllib.parse import unquote, urljoin
@@ -115,9 +116,8 @@ class Verifier:
     async def _read(self, claims: Sequence[Claim], folder: Path | None) -> dict[str, Page | Error]:
         """Each source once, however many parts of it are cited."""
         addresses = dict.fromkeys(_page_of(url) for claim in claims for url in claim.urls)
-        local = [url for url in addresses if not is_web(url)]
         pages = await self.reader.read_all(filter(is_web, addresses), patient=True)
-        for url in local:
+        for url in filterfalse(is_web, addresses):
             try:
                 pages[url] = await self.reader.read_file(_inside(folder, url))
             except Error as error:
@@ -221,9 +221,8 @@ def _dead_links(failures: Mapping[str, Error], results: Sequence[CheckedClaim]) 
             lines.setdefault(_page_of(url), set()).add(each.line or 0)
     first: dict[str, DeadLink] = {}
     for url, error in failures.items():
-        first.setdefault(
-            _page_of(url), DeadLink(url=url, lines=sorted(lines[_page_of(url)]), **error.to_json())
-        )
+        if (page := _page_of(url)) not in first:
+            first[page] = DeadLink(url=url, lines=sorted(lines[page]), **error.to_json())
     return list(first.values())
 
 

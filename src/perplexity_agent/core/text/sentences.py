@@ -50,6 +50,11 @@ def split(text: str) -> list[Span]:
     return spans
 
 
+def texts(text: str) -> list[str]:
+    """The sentences themselves, where their places do not matter."""
+    return [text[start:end] for start, end in split(text)]
+
+
 def is_code(sentence: str) -> bool:
     return sentence.startswith(("```", "~~~")) and next(code_blocks(sentence), (1, 1))[0] == 0
 

@@ -60,9 +60,9 @@ class VerifyClaims(Request):
     def subject(self) -> str:
         if self.claims:
             return self.claims[0].claim
-        return (
-            Path(self.file).name if self.file else (self.document or "").lstrip("# \r\n").partition("\n")[0]
-        )
+        if self.file:
+            return Path(self.file).name
+        return (self.document or "").lstrip("# \r\n").partition("\n")[0]
 
     @property
     def reads_files(self) -> bool:

@@ -51,7 +51,8 @@ class Investigation:
         self._today = datetime.fromtimestamp(self._job.record.created_at, UTC).date().isoformat()
         # A job of the first release saved all its queries as "plan". It goes on with those, a request each.
         self._own_queries = self._job.steps.get("plan") or brief.subquestions
-        self._results_each = brief.max_results_per_subquestion or (self._own_queries and _RESULTS_EACH)
+        default_each = _RESULTS_EACH if self._own_queries else None
+        self._results_each = brief.max_results_per_subquestion or default_each
 
     async def run(self) -> Findings:
         await self._read_given()
@@ -66,9 +67,8 @@ class Investigation:
             raise await self._with_sources(error) from None
         rounds = 1
         while rounds < self._brief.rounds:
-            queries = self._new(
-                [*edition.draft.open_questions, *edition.rejected], self._brief.num_subquestions
-            )
+            unsettled = [*edition.draft.open_questions, *edition.rejected]
+            queries = self._new(unsettled, self._brief.num_subquestions)
             try:
                 known = self._library.size
                 self._report_failures(await self._search(queries))
@@ -89,9 +89,8 @@ class Investigation:
         outcomes = await self._search(first, to_come=count)
         if count:
             hits = [hit for found in outcomes if not isinstance(found, Error) for hit in found]
-            outcomes += await self._search(
-                await self._job.once("follow-ups", partial(self._plan, hits, count))
-            )
+            follow_ups = await self._job.once("follow-ups", partial(self._plan, hits, count))
+            outcomes += await self._search(follow_ups)
         self._report_failures(outcomes)
 
     async def _affordable_start(self, follow_ups: int) -> list[str]:
@@ -124,12 +123,8 @@ class Investigation:
         fresh = []
         for query in queries:
             # Scrubbed, as the saved plan will be: a query also names its saved step.
-            query = (
-                self._buyer.scrubber.text(query)
-                .strip()[:4096]
-                .encode()[:MAX_QUERY_BYTES]
-                .decode(errors="ignore")
-            )
+            query = self._buyer.scrubber.text(query).strip()[:4096]
+            query = query.encode()[:MAX_QUERY_BYTES].decode(errors="ignore")
             if _gist(query) not in seen:
                 seen.add(_gist(query))
                 fresh.append(query)
@@ -182,7 +177,7 @@ class Investigation:
             for url, page in (await self._read("given pages", brief.urls, brief.files)).items():
                 if text := page.get("text"):
                     asked = [brief.question, brief.instructions or ""]
-                    self._library.give(sources.Gathered(url, page["title"], queries=asked, page=text))
+                    self._library.give(sources.Entry(url, page["title"], queries=asked, page=text))
                 else:
                     problem = page.get("problem", _EMPTY)
                     self._job.warn(f"{url} could not be read, so it is not a source. {problem}")
@@ -198,8 +193,8 @@ class Investigation:
         for source in best:
             page = pages.get(source.url, {})
             # A paywall or a script's placeholder says less than the snippet does.
-            if len(page.get("text", "")) >= min(len(source.text), 500) and page.get("text"):
-                source.page = page["text"]
+            if (text := page.get("text")) and len(text) >= min(len(source.text), 500):
+                source.page = text
             else:
                 problem = page.get("problem", _EMPTY)
                 self._job.warn(f"{source.url} could not be read, so its snippet was used. {problem}")
@@ -235,7 +230,7 @@ class Investigation:
             today=self._today,
             subquestions=self._searched,
             sources=await sized(library.size, partial(library.for_prompt, brief.question)),
-            rejected_claims=earlier.rejected or None if earlier else None,
+            rejected_claims=earlier.rejected if earlier and earlier.rejected else None,
         )
         draft = await writing.synthesize(self._writer, f"report {number}", data)
         self._job.report(f"checking {counted(len(draft.claims), 'claim')}")

@@ -77,10 +77,9 @@ def _sides(question: str) -> Iterator[str]:
     )
     if length:
         rest = _words(" ".join([*before[left:][::-1], *joint[0].split()[:-1], *after[right:]]))
+        shared = [word for word in rest if not _COMPARING.match(word)]
         for side in (before[:left][::-1], after[:right]):
-            yield _query(
-                [" ".join(side).strip(",:;?"), *(word for word in rest if not _COMPARING.match(word))]
-            )
+            yield _query([" ".join(side).strip(",:;?"), *shared])
 
 
 def _run(words: list[str], belongs: Callable[[str], object]) -> int:
@@ -118,14 +117,12 @@ class _Results:
             sum(name <= each for each in self._terms) for name in asked_names if name <= self._terms[at]
         ]
         title_share = len(title & self._asked) / max(len(title), 1)
-        return float(
-            (at + 2) ** -0.5 + (title_share**2 + max((count**-0.5 for count in holders), default=0)) / 2
-        )
+        rarity = max((count**-0.5 for count in holders), default=0)
+        return float((at + 2) ** -0.5 + (title_share**2 + rarity) / 2)
 
     def _new_names(self, at: int) -> Iterator[str]:
         """Those of the opening sentence and of the ones closest to the question."""
-        text = self._texts[at]
-        said = [text[start:end] for start, end in sentences.split(text)]
+        said = sentences.texts(self._texts[at])
         closeness = scores([self._asked.intersection(terms(sentence)) for sentence in said])
         closest = sorted(range(len(said)), key=lambda n: (n > 0, -closeness[n]))[:_CLOSEST_SENTENCES]
         subject = self._asked.intersection(terms(self._hits[at].title))

@@ -88,7 +88,7 @@ async def check_prose(
 ) -> Edition:
     """Ties each sentence to a claim that has passed or to the sources, and flags those that have neither."""
     prose = [draft.answer, *draft.key_findings]
-    said = dict.fromkeys(text[start:end] for text in prose for start, end in sentences.split(text))
+    said = dict.fromkeys(sentence for text in prose for sentence in sentences.texts(text))
     # A sentence that is one of the claims has had its check, and any flag, as that claim.
     cited = {each.draft.claim: each.as_sentence() for each in claims}
     passed = [cited[each.draft.claim] for each in claims if not each.flags]
@@ -109,12 +109,10 @@ async def check_prose(
         figures += verdict.unstated if verdict.flags else ()
     known = {*retrieved, *map(canonical, find_urls(question))}
     linking = [*prose, *draft.open_questions, *(claim.claim for claim in draft.claims)]
-    for url in dict.fromkeys(
-        url for text in linking for url in find_urls(text) if canonical(url) not in known
-    ):
-        flagged.append(
-            FlaggedClaim(claim=url, reason="unknown_url", detail=f"the report links {url}, never retrieved")
-        )
+    for url in dict.fromkeys(url for text in linking for url in find_urls(text)):
+        if canonical(url) not in known:
+            detail = f"the report links {url}, never retrieved"
+            flagged.append(FlaggedClaim(claim=url, reason="unknown_url", detail=detail))
     unstated = f"The answer or its key findings give figures that no source states: {', '.join(figures)}."
     backed = [cited[sentence] for sentence in said if sentence in cited and cited[sentence].urls]
     return Edition(draft, claims, backed, summarize(claims, flagged), [unstated] if figures else [])
@@ -148,11 +146,10 @@ def _from_the_source(quote: Quote, claims: list[ReportSentence]) -> list[Evidenc
 
 
 def summarize(claims: Sequence[Checked], flagged: list[FlaggedClaim]) -> Validation:
+    supported = (each.case.sources and each.flags.keys() <= {"unknown_url"} for each in claims)
     return Validation(
         total_claims=len(claims),
-        all_claims_supported=all(
-            each.case.sources and each.flags.keys() <= {"unknown_url"} for each in claims
-        ),
+        all_claims_supported=all(supported),
         all_urls_known=all(flag.reason != "unknown_url" for flag in flagged),
         passed=bool(claims) and not flagged,
         flagged=flagged,
