@@ -58,16 +58,24 @@ def test_a_file_with_no_links_says_so(cli):
 @pytest.mark.parametrize(
     ("data", "said"),
     [
-        (b"", "<stdin>: The content of it could not be read"),
+        (b"<html></html>", "<stdin>: The content of it could not be read"),
         (b"%PDF-1.7", "damaged"),
         (b"PK\x03\x04", "cannot be read"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\0IHDR\0\0\0\1", "cannot be read"),
         (b"[" * 2**20, "over 1,000,000 characters"),
     ],
-    ids=["empty", "pdf", "docx", "png", "huge"],
+    ids=["html", "pdf", "docx", "png", "huge"],
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(cli, data, said):
     assert said in cli("verify", "-", stdin=data, status=2).stderr
+
+
+@pytest.mark.parametrize("text", ["", " \n\n"])
+@pytest.mark.parametrize("name", ["notes.md", "notes.txt", "-"])
+def test_blank_text_has_nothing_to_check_and_fails_only_if_strict(cli, home, name, text):
+    (home / name).write_text(text)
+    assert cli("verify", name, "--json", stdin=text).json()["summary"]["total"] == 0
+    cli("verify", name, "--strict", stdin=text, status=3)
 
 
 def test_a_long_document_is_one_call(cli, page):

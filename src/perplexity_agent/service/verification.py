@@ -33,6 +33,7 @@ from perplexity_agent.core.text.urls import is_web
 from perplexity_agent.core.threads import sized
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.service.judge import judge
+from perplexity_agent.web import media
 from perplexity_agent.web.page import Page
 from perplexity_agent.web.reader import Reader, flags_of
 
@@ -106,7 +107,9 @@ class Verifier:
             page = outcome
         else:
             return await sized(len(source), partial(read_document, source)), None
-        if page.unreadable and not re.search(r"https?://", page.text):
+        # Blank text is a report with nothing to check, but other formats may hold what could not be read.
+        is_converted = page.content_type in (*media.HTML, media.PDF, media.WORD)
+        if is_converted and page.unreadable and not re.search(r"https?://", page.text):
             raise Unsupported(" ".join([f"The content of {page.url} could not be read.", *page.warnings]))
         blocks = await sized(len(page.text), partial(read_document, page.text))
         for claim in claims_of(blocks) if is_web(page.final_url) else ():
