@@ -1,5 +1,7 @@
 """The simulator, the product on it, and a wall between every test and the user's own settings."""
 
+import asyncio
+import gc
 import os
 import subprocess
 from contextlib import AsyncExitStack
@@ -10,6 +12,8 @@ from hypothesis import HealthCheck, settings
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.service.pipeline import Service
 from perplexity_agent.testing import Simulator
+from perplexity_agent.web.extraction.__main__ import answer
+from perplexity_agent.web.workers import Workers
 from tests.support.process import COMMAND, Server, environment
 from tests.support.product import FastClock, Product
 
@@ -25,6 +29,14 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=10_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+# The collector would otherwise spend its time walking the modules and the collected tests.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +56,14 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def parsers(request, monkeypatch):
+    """A worker takes most of a second to start, so unmarked tests run its code on a thread instead."""
+    if not request.node.get_closest_marker("real_workers"):
+        monkeypatch.setattr(Workers, "warm_up", lambda _: asyncio.sleep(0))
+        monkeypatch.setattr(Workers, "ask", lambda _, message, seconds: asyncio.to_thread(answer, message))
 
 
 @pytest.fixture

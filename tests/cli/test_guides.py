@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.shared import ROOT, samples
 
+pytestmark = pytest.mark.real_workers
+
 # These wait for a person or a client, and have tests of their own.
 INTERACTIVE = ("login", "tui", "--transport")
 

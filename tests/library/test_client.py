@@ -12,6 +12,8 @@ from perplexity_agent.testing import Script
 from tests.support.process import environment
 from tests.support.site import Site
 
+pytestmark = pytest.mark.real_workers
+
 QUESTION = "What did the Lumen Bay station cost?"
 FACT = "The harbour wall was finished in 1998 and is 410 metres long."
 

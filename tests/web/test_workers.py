@@ -18,6 +18,7 @@ from perplexity_agent.web.workers import Workers
 QUICK = Download("https://example.com/", "text/html", None, b"<p>hello")
 SLOW = Download("https://example.com/", "text/html", None, b"<p><b>word</b> " * 200_000)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = pytest.mark.real_workers
 
 
 @pytest.fixture

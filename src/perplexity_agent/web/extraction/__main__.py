@@ -19,9 +19,9 @@ def _attempt(download: Download) -> Page | Redirect | Error:
         return Unsupported(f"The page could not be parsed ({type(error).__name__}). Try another source.")
 
 
-def _answer(request: Message) -> bytes:
+def answer(request: Message) -> bytes:
     return wire.encode_reply(_attempt(wire.decode_request(request)))
 
 
 if __name__ == "__main__":
-    serve(_answer, wire.MAX_PARSE_S, preload="perplexity_agent.web.extraction.html")
+    serve(answer, wire.MAX_PARSE_S, preload="perplexity_agent.web.extraction.html")
