@@ -15,13 +15,15 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import altered_claims
-from perplexity_agent.claims import Case, Quote, Source, Verdict, check_claim, locate_quote
+from perplexity_agent.claims.quotes import locate_quote
+from perplexity_agent.claims.values import Case, Quote, Source, Verdict
 from perplexity_agent.claims.verdicts import WEIGHTS, Check, check_case, score
 from perplexity_agent.core.calls import USER
 from perplexity_agent.core.errors import Error, RateLimited, SettingsError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.service.pipeline import Service
+from tests.support.claims import check_claim
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "claims" / "dev.jsonl"
 FITTED_SETS = ("wice", "factcheck")

@@ -4,10 +4,11 @@ from contextvars import copy_context
 
 import pytest
 
-from perplexity_agent.claims import Case, Source, check
+from perplexity_agent.claims.batches import check
+from perplexity_agent.claims.values import Case, Source
 from perplexity_agent.core.calls import ORIGIN, Origin
 from perplexity_agent.core.errors import TooLarge
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 
 FACT = "Norvik operates 77 ferries."
 SMALL = Source(f"{FACT} It is based in Tromsø \ud800.", "https://a.example")

@@ -1,6 +1,6 @@
 import pytest
 
-from perplexity_agent.claims import Case, Quote, Source
+from perplexity_agent.claims.values import Case, Quote, Source
 from perplexity_agent.claims.verdicts import check_case
 
 QUESTION = "How good will solid-state batteries be in 2030?"

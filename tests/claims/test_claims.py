@@ -4,16 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.claims import (
-    Mismatch,
-    Quote,
-    Source,
-    check_claim,
-    language_of,
-    surroundings,
-    unstated_figures,
-)
 from perplexity_agent.claims.index import index_of
+from perplexity_agent.claims.lexicon import language_of
+from perplexity_agent.claims.quotes import surroundings
+from perplexity_agent.claims.values import Quote, Source
+from perplexity_agent.claims.verdicts import unstated_figures
+from perplexity_agent.core.document import Mismatch
+from tests.support.claims import check_claim
 from tests.support.shared import shared
 
 ARTICLE = """# Norvik Marine's year

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from perplexity_agent.claims import Case, Source, check_claim
+from perplexity_agent.claims.values import Case, Source
 from perplexity_agent.claims.verdicts import check_case
+from tests.support.claims import check_claim
 
 _, *BLOCKS = Path(__file__).with_name("everyday.txt").read_text(encoding="utf-8").split("\n\n")
 

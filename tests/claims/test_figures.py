@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.claims import Source, unstated_figures
 from perplexity_agent.claims.numerals import find_figures
+from perplexity_agent.claims.values import Source
+from perplexity_agent.claims.verdicts import unstated_figures
 
 
 @pytest.mark.parametrize(

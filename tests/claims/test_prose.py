@@ -1,6 +1,7 @@
 import pytest
 
-from perplexity_agent.claims import Case, Source, check
+from perplexity_agent.claims.batches import check
+from perplexity_agent.claims.values import Case, Source
 
 FLEET, HISTORY, GERMAN = "https://a.example/fleet", "https://b.example/history", "https://c.example/de"
 SOURCES = [

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perplexity_agent.claims import locate_quote
+from perplexity_agent.claims.quotes import locate_quote
 
 TEXT = (
     "The **new ferry** – called “Skua” – doesn’t burn\n[diesel fuel](https://a.example/d_(x)).[3] "

@@ -22,6 +22,7 @@ def test_results_are_listed_searched_shown_exported_and_erased(cli, home):
     [entry] = cli("history", "lumen", "cost", "-n", "1", "--json", api_key=None).json()["history"]
     assert (entry["subject"], entry["sources"]) == (QUESTION, answer["citations"])
     assert cli("history", "show", entry["key"][:10], "--json").json() == answer
+    assert cli("history", "--json", "show", entry["key"]).json() == answer
     cli("history", "show", entry["key"], "-o", "answer.md")
     assert answer["citations"][0] in (home / "answer.md").read_text()
     assert "Erased 1 result" in cli("history", "clear", entry["key"]).stdout

@@ -23,7 +23,7 @@ def buyer_of(product):
     driver, clock = product.service.jobs._driver, product.clock
     record = JobRecord("job_1", "local", "verify_claims", "", "", clock.now())
     steps = {CALL: {"caller": Caller().to_json(), "arguments": {}}}
-    return driver._buyer(Job(driver._table, record, steps, clock, 60))
+    return driver._buyer(Job(driver._table, record, steps))
 
 
 async def test_a_decision_is_bought_once_and_booked_by_its_tokens(perplexity, product):

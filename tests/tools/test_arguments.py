@@ -179,7 +179,7 @@ async def test_oversized_arguments_are_refused(product):
 def test_both_spellings_of_a_date_are_sent_alike(day):
     for written in (day.isoformat(), f"{day.month}/{day.day}/{day.year}"):
         filters = WebSearch.parse({"query": "q", "search_after_date_filter": written}).filters()
-        assert filters.body() == {"search_after_date_filter": day.strftime("%m/%d/%Y")}
+        assert filters == {"search_after_date_filter": day.strftime("%m/%d/%Y")}
 
 
 WORDS = st.sampled_from(

@@ -7,11 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from perplexity_agent.core.errors import Cancelled, TimedOut, Unsupported
-from perplexity_agent.web import wire
+from perplexity_agent.web import workers as pool
 from perplexity_agent.web.page import Download
 from perplexity_agent.web.workers import Workers
 
@@ -64,7 +62,7 @@ async def test_cancelling_ends_the_parse(workers):
 
 
 async def test_a_parse_has_a_time_limit(workers, monkeypatch):
-    monkeypatch.setattr(wire, "MAX_PARSE_S", 0.05)
+    monkeypatch.setattr(pool, "MAX_PARSE_S", 0.05)
     with pytest.raises(TimedOut, match="to parse"):
         await workers.read(SLOW)
 
@@ -117,8 +115,3 @@ def test_a_server_imports_no_parser_and_takes_its_worker_along_when_killed():
     while is_running(pid) and time.monotonic() < deadline:
         time.sleep(0.01)
     assert not is_running(pid)
-
-
-@given(st.builds(Download, st.text(), st.text(), st.none() | st.text(), st.binary()))
-def test_a_request_arrives_as_it_was_sent(download):
-    assert wire.decode_request(wire.encode_request(download)) == download

@@ -8,13 +8,13 @@ from contextlib import aclosing
 from dataclasses import asdict, astuple, replace
 from weakref import WeakValueDictionary
 
-from perplexity_agent.claims.values import Case, Flag, Mismatch, Quote, Source, Verdict
+from perplexity_agent.claims.values import Case, Flag, Quote, Source, Verdict
 from perplexity_agent.claims.verdicts import check_case
 from perplexity_agent.core.calls import ORIGIN
+from perplexity_agent.core.document import Mismatch
 from perplexity_agent.core.errors import TimedOut, TooLarge
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.core.threads import sized
-from perplexity_agent.core.workers import Message, Pool
+from perplexity_agent.core.workers import Message, Pool, sized
 
 MAX_CHECK_S = 600
 _MOST_PROCESSES = 4

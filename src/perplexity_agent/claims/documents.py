@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.front_matter import front_matter_plugin
 
-from perplexity_agent.claims import unstated_figures
 from perplexity_agent.claims.citations import LEAD_IN, Citation, Finder
 from perplexity_agent.claims.paragraphs import FORMULA, Paragraph, read_paragraph
 from perplexity_agent.claims.source_lists import SourceLists, blanked
+from perplexity_agent.claims.verdicts import unstated_figures
 from perplexity_agent.core.document import BOLD, Block, Run, Sentence, claims_of, sentences_of
 from perplexity_agent.core.errors import TooLarge
 from perplexity_agent.core.text.clean import clean

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Support = Literal["likely", "unclear", "unlikely", "unreachable"]
+from perplexity_agent.core.document import Mismatch, Support
+
 MAX_QUOTES = 3
 
 
@@ -39,14 +40,6 @@ class Quote:
 
     quote: str
     url: str | None
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    """A figure as the claim writes it, and the one that a quote has in its place."""
-
-    claimed: str
-    stated: str
 
 
 @dataclass(frozen=True)

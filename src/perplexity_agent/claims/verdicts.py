@@ -18,7 +18,8 @@ from perplexity_agent.claims.numerals import find_figures, prose_of
 from perplexity_agent.claims.overlap import Overlap
 from perplexity_agent.claims.quotes import find_quote
 from perplexity_agent.claims.statement import Statement, clauses, names, read
-from perplexity_agent.claims.values import MAX_QUOTES, Case, Flag, Mismatch, Source, Support, Verdict
+from perplexity_agent.claims.values import MAX_QUOTES, Case, Flag, Source, Verdict
+from perplexity_agent.core.document import Mismatch, Support
 from perplexity_agent.core.text import sentences
 
 # For `Overlap.features`, as `python -m benchmarks.claims --fit` prints them.
@@ -54,11 +55,6 @@ _ABOUT_THE_REPORT = re.compile(
     r").*?(?=;|,? (?:but|although|though|yet|however)\b|$)",
     re.IGNORECASE | re.DOTALL,
 )
-
-
-def check_claim(claim: str, sources: Sequence[Source]) -> Verdict:
-    """Whether the sources, taken together, state the claim."""
-    return Check(claim, sources).verdict()
 
 
 class Check:
@@ -110,16 +106,8 @@ class Check:
             for c in self.conflicts
             if c.token.figure and c.rival and c.place in places
         )
-        quotes = tuple(map(overlap.quote, places))
-        return Verdict(
-            support,
-            round(value, 3),
-            quotes,
-            tuple(reasons),
-            self.unstated,
-            bool(self.firm),
-            tuple(mismatches),
-        )
+        quotes, firm = tuple(map(overlap.quote, places)), bool(self.firm)
+        return Verdict(support, round(value, 3), quotes, tuple(reasons), self.unstated, firm, (*mismatches,))
 
     def _is_foreign(self, spoken: str) -> bool:
         """Whether the sources' language is another. Finding the claim's plain words overrules that guess."""
@@ -186,10 +174,7 @@ def check_case(case: Case) -> Verdict:
 
 def unstated_figures(prose: str, sources: Sequence[Source], *, context: str = "") -> list[str]:
     """The figures in `prose` that are in no source's text, title or date, nor in `context`."""
-    stated = [
-        *_figures_in(context),
-        *(figure for source in sources for _, figure in index_of(source).figures),
-    ]
+    stated = _figures_in(context) + [figure for source in sources for _, figure in index_of(source).figures]
     figures = (figure for figure in _figures_in(_LIST_NUMBER.sub("", prose)) if not _is_own_count(figure))
     return list(dict.fromkeys(figure.text for figure in figures if not any(map(figure.stated_by, stated))))
 

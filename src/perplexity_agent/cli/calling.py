@@ -79,7 +79,8 @@ def perform(options: Options, tool: str, arguments: Mapping[str, Any], *, as_jso
         if error.reason == "no_key":
             raise SettingsError(error.message) from None
         if as_json:
-            Screen().json(options.labelled({"error": error.to_json()}))
+            flags = {"security_flags": error.security_flags} if error.security_flags else {}
+            Screen().json(options.labelled({**flags, "error": error.to_json()}))
         others = [f"{each['url']}: {each['message']}" for each in error.details.get("errors", ())]
         message = "\n  ".join(["No page could be read.", *others]) if others else error.message
         raise CallFailed(f"{message} (simulated)" if options.demo else message, cause=error.code) from None

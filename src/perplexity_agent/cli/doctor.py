@@ -70,6 +70,6 @@ def _try_live(options: Options, agreed: bool) -> set[str]:
         click.echo("Nothing was sent.", err=True)
         return set()
     with Activity() as activity:
-        report = run_on(options, lambda client: probes.run_all(client, activity), tools="all")
-    Screen().verbatim(report.as_markdown())
-    return {outcome.name for outcome in report.outcomes if outcome.result == "FAILED"}
+        report, failed = run_on(options, lambda client: probes.run_all(client, activity), tools="all")
+    Screen().verbatim(report)
+    return failed

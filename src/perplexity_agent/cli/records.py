@@ -5,7 +5,7 @@ import sys
 from datetime import date, datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -19,7 +19,7 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted, dollars
 
 if TYPE_CHECKING:
-    from perplexity_agent.core.results.accounts import HistoryEntry, JobSummary, Spend, Total
+    from perplexity_agent.core.results.accounts import Cancellation, HistoryEntry, JobSummary, Spend, Total
     from perplexity_agent.service.client import AsyncClient
 
 _SHORT_ID = len("job_") + 8
@@ -44,8 +44,10 @@ class _ListsByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Options such as --env-file may come before a subcommand, but no word after `--` is one.
         _, words, _ = self.make_parser(ctx).parse_args(list(takewhile(lambda arg: arg != "--", args)))
-        names_a_command = words and words[0] in self.commands
-        if not (names_a_command or (args and args[0] in ctx.help_option_names)):
+        first = next((word for word in words if word != "--json"), "")
+        if first in self.commands:
+            args = [first, *args[: args.index(first)], *args[args.index(first) + 1 :]]
+        elif not (args and args[0] in ctx.help_option_names):
             args = ["list", *args]
         return super().parse_args(ctx, args)
 
@@ -178,13 +180,11 @@ def wait(options: Options, job_id: str, as_json: bool) -> None:
 @click.pass_obj
 def cancel(options: Options, job_id: str, as_json: bool) -> None:
     """Stop a job, at Perplexity too. The start of JOB_ID will do."""
-    outcome = perform(
-        options, "job_cancel", {"job_id": _find_job(options, job_id)}, as_json=as_json
-    ).to_json()
+    outcome = perform(options, "job_cancel", {"job_id": _find_job(options, job_id)}, as_json=as_json)
     if as_json:
-        Screen().json(outcome)
+        Screen().json(outcome.to_json())
     else:
-        mark, sentence = _OUTCOMES[outcome["status"]]
+        mark, sentence = _OUTCOMES[cast("Cancellation", outcome).status]
         Screen().line(sentence, lead=mark)
 
 

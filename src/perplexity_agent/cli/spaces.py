@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from importlib.util import find_spec
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
@@ -19,6 +18,7 @@ from perplexity_agent.cli import parameters
 from perplexity_agent.cli.calling import run_on
 from perplexity_agent.cli.launch import Options
 from perplexity_agent.cli.views.screen import GOOD, Screen, warn
+from perplexity_agent.core.clock import timestamp
 from perplexity_agent.core.errors import Error, InvalidArguments, NotFound
 from perplexity_agent.core.text.jsontext import Json, dumps
 
@@ -175,7 +175,7 @@ async def _watch(client: "AsyncClient", as_json: bool, once: bool) -> None:
     async def report(alerts: list["Message"]) -> None:
         for alert in alerts:
             names = {space.id: space.name for space in await records.spaces.all()}
-            when = datetime.fromtimestamp(alert.created_at, UTC).isoformat(timespec="seconds")
+            when = timestamp(alert.created_at)
             facts = {"time": when, "space": names.get(alert.space_id, ""), **alert.facts}
             click.echo(dumps(facts) if as_json else _as_text(facts))
 

@@ -1,4 +1,4 @@
-"""Plain values that describe a call: who makes it, and what it reports while it runs."""
+"""Plain values that describe a call: who makes it, what it asks of a model, and what it reports."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 LOCAL = "local"
+WRITER_TOKENS = 16_384
+"""The most that a model may write for a `Task`."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,19 @@ class Delta:
 
 Event = Progress | Delta
 Sink = Callable[[Event], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is asked of a model that has no tools. With a `schema`, it answers in JSON."""
+
+    name: str
+    instructions: str
+    schema: dict[str, Any] | None = None
+
+    @property
+    def json_schema(self) -> dict[str, Any] | None:
+        return self.schema and {"name": self.name, "schema": self.schema, "strict": True}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import UTC, datetime
 
 
 class Clock:
@@ -14,3 +15,8 @@ class Clock:
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+
+def timestamp(moment: float, timespec: str = "seconds") -> str:
+    """Unix time in ISO 8601, in UTC."""
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec=timespec)

@@ -1,10 +1,19 @@
-"""A report as blocks of sentences, which is how it is both checked and shown."""
+"""A report as blocks of sentences, which is how it is both checked and shown, and what a check finds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+Support = Literal["likely", "unclear", "unlikely", "unreachable"]
 BOLD, ITALIC, CODE = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A figure as the claim writes it, and the one that a quote has in its place."""
+
+    claimed: str
+    stated: str
 
 
 class Run(NamedTuple):

@@ -8,6 +8,8 @@ class Error(Exception):
     """A failure that a caller can be told about. `details` become further keys of the error object."""
 
     code: ClassVar[str] = "internal"
+    security_flags: dict[str, Any] | None = None
+    """What may be an instruction aimed at an AI in `details["partial_text"]`."""
 
     def __init__(self, message: str, **details: Any) -> None:
         super().__init__(message)

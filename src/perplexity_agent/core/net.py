@@ -4,6 +4,7 @@ import ipaddress
 import os
 import ssl
 from collections.abc import Mapping
+from typing import Literal
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
@@ -11,14 +12,9 @@ import httpx2
 
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings, is_loopback
+from perplexity_agent.core.text.clean import clean, shorten
 
-_PROXY_SCHEMES = {
-    "http": "http",
-    "https": "https",
-    "socks": "socks5",
-    "socks5": "socks5",
-    "socks5h": "socks5h",
-}
+_PROXY_SCHEMES = {name: name for name in ("http", "https", "socks5", "socks5h")} | {"socks": "socks5"}
 
 
 def proxies(settings: Settings) -> dict[str, str]:
@@ -76,3 +72,17 @@ def tls_context() -> ssl.SSLContext:
             f"SSL_CERT_FILE ({os.environ.get('SSL_CERT_FILE')}) cannot be loaded: {error.strerror}. "
             "Point it at a PEM file."
         ) from error
+
+
+def trust_for(url: str) -> ssl.SSLContext | Literal[False]:
+    """Plain HTTP has no use for certificates, which are slow to load."""
+    return tls_context() if url.startswith("https") else False
+
+
+def certificate_problem(error: BaseException | None) -> str | None:
+    """Why a certificate was rejected, if that is what caused the error."""
+    while error is not None:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return shorten(clean(getattr(error, "verify_message", None) or str(error)), 120).rstrip(".")
+        error = error.__cause__ or error.__context__
+    return None

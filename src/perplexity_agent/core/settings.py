@@ -44,9 +44,9 @@ def _unless(word: str) -> BeforeValidator:
     return BeforeValidator(lambda value: None if _lower(value) == word else value)
 
 
-def _matching(pattern: str, advice: str) -> AfterValidator:
+def _such_that(holds: Callable[[str], object], advice: str) -> AfterValidator:
     def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
+        if not holds(value):
             raise ValueError(advice)
         return value
 
@@ -69,6 +69,11 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def is_model(name: str) -> bool:
+    """Whether it has the form `provider/model`."""
+    return bool(re.fullmatch(r"[\w.-]{1,64}/[\w.:-]{1,128}", name, re.ASCII))
 
 
 def safe_url(value: str) -> str:
@@ -97,9 +102,11 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_items)]
 File = Annotated[Path, AfterValidator(_expanded)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 Budget = Annotated[float | None, _unless("off")]
-Model = Annotated[str, _matching(r"[\w.-]+/[\w.:-]+", "give provider/model, such as openai/gpt-6-luna")]
+Model = Annotated[str, _such_that(is_model, "give provider/model, such as openai/gpt-6-luna")]
 # The characters that RFC 6749 allows.
-Scope = Annotated[str, _matching(r"[!#-\[\]-~]+", "give one scope, with no spaces or quotes")]
+Scope = Annotated[
+    str, _such_that(re.compile(r"[!#-\[\]-~]+").fullmatch, "give one scope, with no spaces or quotes")
+]
 AgentTools = Annotated[
     tuple[Literal["sandbox", "mcp"], ...],
     BeforeValidator(lambda value: () if _lower(value) == "none" else _items(value)),

@@ -1,6 +1,6 @@
-"""Worker processes for heavy work, which can be killed, get no secrets and end with the server.
+"""Keeps heavy work off the event loop: in a thread, or in a process that can be killed and gets no secrets.
 
-A request is two strings of bytes and a reply is one, so neither side is ever handed anything to execute.
+A process's request is two strings of bytes and its reply is one, so neither side gets anything to execute.
 """
 
 import asyncio
@@ -13,15 +13,21 @@ import threading
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
+from perplexity_agent.core.calls import ORIGIN
 from perplexity_agent.core.errors import Cancelled, Error
 
+T = TypeVar("T")
 Message = tuple[bytes, bytes]
 
+_WORTH_A_THREAD_CHARS = 30_000
 _LENGTH = struct.Struct(">Q")
 _IDLE_S = 300
 _MAX_MEMORY_BYTES = 2 * 2**30
@@ -35,6 +41,20 @@ _INHERITED = {
     *("PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"),
     "COVERAGE_PROCESS_CONFIG",
 }
+
+
+async def sized(chars: int, work: Callable[[], T]) -> T:
+    """Do work on this much text: in a thread, unless getting there would cost more than the work."""
+    if chars < _WORTH_A_THREAD_CHARS:
+        return work()
+    thread = _thread_of(ORIGIN.get().owner)
+    return await asyncio.get_running_loop().run_in_executor(thread, copy_context().run, work)
+
+
+@lru_cache(maxsize=64)
+def _thread_of(owner: str) -> ThreadPoolExecutor:
+    """One for each owner, so that their work never queues behind another's, nor holds up a name lookup."""
+    return ThreadPoolExecutor(1, f"work of {owner}")
 
 
 class Pool:

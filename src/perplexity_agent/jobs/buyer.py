@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.calls import WRITER_TOKENS, Task
 from perplexity_agent.core.errors import Blocked, BudgetExceeded, Error, Interrupted, InvalidArguments
 from perplexity_agent.core.results import Usage
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.text.jsontext import Json, present, string
+from perplexity_agent.core.text.jsontext import Json, dumps, present, string
 from perplexity_agent.core.text.scrub import Scrubber, StreamScrubber
 from perplexity_agent.jobs.budget import NEVER_FITS, RESERVED, Budget, PriceList
 from perplexity_agent.jobs.job import Job
@@ -38,7 +38,6 @@ class Buyer:
     price_list: PriceList
     responses: Responses
     scrubber: Scrubber
-    clock: Clock
     usage: Usage = field(default_factory=Usage)
     events: list[Json] = field(default_factory=list)
     """The stream events of its runs, if their requests asked to keep them."""
@@ -158,9 +157,8 @@ class Buyer:
             room, listed = await self.budget.room(self.job.caller), await self._prices_for(request)
             for steps in range((request.max_steps or request.level.steps) - 1, 0, -1):
                 if prices.of_run(replace(request, max_steps=steps), listed).most <= room:
-                    return BudgetExceeded(
-                        f"{message} With max_steps {steps} it would fit now.", **error.details
-                    )
+                    message += f" With max_steps {steps} it would fit now."
+                    return BudgetExceeded(message, **error.details)
         if error.reason == NEVER_FITS:
             message += " A cheaper model or level, or a lower max_output_tokens, reserves less."
         return type(error)(message, **error.details)
@@ -197,13 +195,6 @@ class Buyer:
         return list(self.scrubber.json(events))
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    instructions: str
-    schema: Json
-
-
 class Writer:
     """Asks a model with no tools for JSON."""
 
@@ -215,11 +206,14 @@ class Writer:
 
     async def estimate(self) -> float:
         """What `write` reserves, before its input is counted."""
-        return (await self.buyer.estimate(AgentRequest.structured(self._model, "", "", "", {}))).most
+        return (await self.buyer.estimate(self._request(Task("", ""), ""))).most
 
     async def write(self, step: str, task: Task, data: Any) -> Run:
-        request = AgentRequest.structured(self._model, task.instructions, data, task.name, task.schema)
-        named = f"{step} by {self._model}"
+        request, named = self._request(task, data), f"{step} by {self._model}"
         if self._may_fall_back:
             return await self.buyer.run_or_fall_back(named, step, request, narrate=False)
         return await self.buyer.run(named, request, narrate=False)
+
+    def _request(self, task: Task, data: Any) -> AgentRequest:
+        request = AgentRequest(dumps(data), model=self._model, instructions=task.instructions)
+        return replace(request, json_schema=task.json_schema, max_output_tokens=WRITER_TOKENS)

@@ -3,23 +3,13 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
+from perplexity_agent.core import errors
 from perplexity_agent.core.calls import ORIGIN, Origin
-from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import (
-    AuthError,
-    Cancelled,
-    Error,
-    Interrupted,
-    StorageError,
-    TimedOut,
-    as_error,
-)
-from perplexity_agent.core.results import Result
-from perplexity_agent.core.settings import Settings
+from perplexity_agent.core.errors import Cancelled, Error, StorageError
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.jobs.job import OUTCOME, Job
@@ -29,42 +19,28 @@ from perplexity_agent.store.jobs import LEASE_S, JobRecord, JobTable, LeaseLost,
 
 log = logging.getLogger(__name__)
 
+Perform = Callable[[Buyer], Awaitable[Json]]
+"""Does a job's work, afresh or after a restart, and returns its result, which is safe to store."""
+
 _TICK_S = 0.5
 _SWEEP_EVERY_S = 3
 _LAST_LOOK_S = 10  # An overdue job that is taken over may still collect a run that has finished.
-_FAILED: dict[type[Error], State] = {Cancelled: "cancelled", Interrupted: "interrupted"}
+_FAILED: dict[type[Error], State] = {Cancelled: "cancelled", errors.Interrupted: "interrupted"}
 
 
 def cancelled() -> Cancelled:
     return Cancelled("The job was cancelled. Make the call again to start a new one.")
 
 
-class Work(Protocol):
-    """What jobs need from the layer that knows the tools."""
-
-    async def perform(self, buyer: Buyer) -> Json:
-        """Do a job's work, afresh or after a restart, and return its result, which is safe to store."""
-
-    def parse(self, tool: str, stored: Json) -> Result: ...
-
-
 class Driver:
-    def __init__(
-        self,
-        settings: Settings,
-        table: JobTable,
-        api: Api,
-        buyer: Callable[[Job], Buyer],
-        work: Work,
-        clock: Clock,
-    ) -> None:
+    def __init__(self, table: JobTable, api: Api, buyer: Callable[[Job], Buyer], perform: Perform) -> None:
         self.jobs: dict[str, Job] = {}
         self._table = table
         self._api = api
         self._buyer = buyer
-        self._perform = work.perform
-        self._clock = clock
-        self._timeout_s = settings.job_timeout_s
+        self._perform = perform
+        self._clock = table.clock
+        self._timeout_s = table.timeout_s
         self._stop_at: dict[str, float] = {}
         """The age at which each job is stopped."""
         self._tasks: dict[asyncio.Task[None], Job] = {}
@@ -75,7 +51,7 @@ class Driver:
         self._sweeper = self._sweeper or asyncio.create_task(self._sweep_for_ever())
 
     def launch(self, record: JobRecord, steps: dict[str, Any]) -> Job:
-        job = Job(self._table, record, steps, self._clock, self._timeout_s)
+        job = Job(self._table, record, steps)
         self.jobs[record.id] = job
         last_look = job.age.read() + min(_LAST_LOOK_S, self._timeout_s)
         self._stop_at[record.id] = max(self._timeout_s, last_look)
@@ -138,14 +114,12 @@ class Driver:
     async def _drive(self, job: Job) -> None:
         try:
             try:
-                job.conclude("done", {"result": await self._work(job)}, self._clock.now())
+                job.conclude("done", {"result": await self._work(job)})
             except LeaseLost:
                 raise
             except Exception as caught:
-                error = as_error(caught)
-                job.conclude(
-                    _FAILED.get(type(error), "failed"), {"error": error.to_json()}, self._clock.now()
-                )
+                error = errors.as_error(caught)
+                job.conclude(_FAILED.get(type(error), "failed"), {"error": error.to_json()})
             await self._retire(job)
         except LeaseLost:
             self._forget(job)
@@ -210,7 +184,8 @@ class Driver:
             except LeaseLost:
                 self._forget(job)
         elif job.age.read() >= self._stop_at.get(job.record.id, math.inf):
-            job.stop(overdue(self._timeout_s))
+            fix = "Ask for less, or raise PERPLEXITY_JOB_TIMEOUT_S."
+            job.stop(errors.TimedOut(f"The job was cancelled after {self._timeout_s:g} s. {fix}"))
         elif self._is_unwanted(job):
             await self._cancel_if_unwanted(job)
 
@@ -229,15 +204,9 @@ class Driver:
         """Wind up the jobs that a dead process should have stopped: a background run goes on spending."""
         while True:
             await asyncio.sleep(_SWEEP_EVERY_S)
-            with suppress(StorageError, AuthError):
+            with suppress(StorageError, errors.AuthError):
                 await asyncio.gather(*map(self._wind_up, await self._table.abandoned()))
 
     async def _wind_up(self, record: JobRecord) -> None:
         ORIGIN.set(Origin(record.id[-12:], record.owner))
         await self.take_over(record)
-
-
-def overdue(timeout_s: float) -> TimedOut:
-    return TimedOut(
-        f"The job was cancelled after {timeout_s:g} s. Ask for less, or raise PERPLEXITY_JOB_TIMEOUT_S."
-    )

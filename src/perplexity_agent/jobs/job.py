@@ -13,7 +13,7 @@ from perplexity_agent.core.calls import Caller, Event, Progress, Sink
 from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.errors import Error, StorageError
 from perplexity_agent.core.results import Result
-from perplexity_agent.core.text.jsontext import Json
+from perplexity_agent.core.text.jsontext import Json, member
 from perplexity_agent.store.jobs import REUSABLE, JobRecord, JobTable, LeaseLost, State
 
 log = logging.getLogger(__name__)
@@ -38,12 +38,10 @@ class Stopwatch:
 
 
 class Job:
-    def __init__(
-        self, table: JobTable, record: JobRecord, steps: dict[str, Any], clock: Clock, timeout_s: float
-    ) -> None:
+    def __init__(self, table: JobTable, record: JobRecord, steps: dict[str, Any]) -> None:
         self.record = record
         self.steps = steps
-        self.clock = clock
+        self.clock = clock = table.clock
         self.age = Stopwatch(clock, max(clock.now() - record.created_at, 0))
         self.caller = Caller.from_json(steps[CALL]["caller"])
         self.arguments: Json = steps[CALL]["arguments"]
@@ -62,7 +60,6 @@ class Job:
         self.ended = asyncio.Event()
         self.interrupter: asyncio.Timeout | None = None
         self._table = table
-        self._timeout_s = timeout_s
         self._writing = asyncio.Lock()
 
     @property
@@ -71,7 +68,7 @@ class Job:
 
     @property
     def seconds_left(self) -> float:
-        return self._timeout_s - self.age.read()
+        return self._table.timeout_s - self.age.read()
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Progress):
@@ -139,17 +136,13 @@ class Job:
             if self.interrupter:
                 self.interrupter.reschedule(0)
 
-    def conclude(self, state: State, outcome: Json, now: float) -> None:
-        self.record.state, self.record.finished_at, self.steps[OUTCOME] = state, now, outcome
+    def conclude(self, state: State, outcome: Json) -> None:
+        self.record.state, self.record.finished_at, self.steps[OUTCOME] = state, self.clock.now(), outcome
 
     async def store_outcome(self) -> None:
         kept = {OUTCOME: self.steps[OUTCOME]}
         if self.record.state in ("interrupted", "failed"):
-            kept |= {
-                name: step
-                for name, step in self.steps.items()
-                if isinstance(step, dict) and step.get(REUSABLE)
-            }
+            kept |= {name: step for name, step in self.steps.items() if member(step, REUSABLE)}
         async with self._writing:
             if self.stored:
                 await self._table.finish(self.record.id, self.record.state, kept, self.record.received)

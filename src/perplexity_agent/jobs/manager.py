@@ -4,18 +4,17 @@ import asyncio
 import math
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from perplexity_agent.core.calls import Caller, Progress, Sink
+from perplexity_agent.core.clock import timestamp
 from perplexity_agent.core.errors import Error, NotFound, StorageError
-from perplexity_agent.core.results import Result, Running
+from perplexity_agent.core.results import Parse, Result, Running
 from perplexity_agent.core.results.accounts import Cancellation, JobSummary
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.jobs.budget import Budget, PriceList
 from perplexity_agent.jobs.buyer import Buyer
-from perplexity_agent.jobs.driver import Driver, Work, cancelled
+from perplexity_agent.jobs.driver import Driver, Perform, cancelled
 from perplexity_agent.jobs.job import CALL, EARLY_REPLY, OUTCOME, Job
 from perplexity_agent.perplexity.client import Api
 from perplexity_agent.perplexity.requests import without_credentials
@@ -28,38 +27,23 @@ _POLL_S = 0.1
 _CANCEL_WAIT_S = 15
 
 
-@dataclass(frozen=True)
-class Order:
-    tool: str
-    arguments: Json
-    fingerprint: str
-    label: str
-    activity: str
-    """Its first progress message."""
-    quick: bool
-    """Its job is stored only if it turns out to be slow."""
-
-
 class Jobs:
     def __init__(
-        self,
-        settings: Settings,
-        database: Database,
-        api: Api,
-        budget: Budget,
-        responses: Responses,
-        work: Work,
+        self, settings: Settings, database: Database, api: Api, perform: Perform, parse: Parse
     ) -> None:
-        prices = PriceList(Ledger(database), api, database.clock)
+        self._clock = clock = database.clock
+        ledger = Ledger(database)
+        self.budget = Budget(ledger, settings.daily_budget_usd, clock, settings.monthly_budget_usd)
+        self.responses = Responses(database, settings.max_responses_per_session)
+        prices = PriceList(ledger, api, clock)
 
         def buyer(job: Job) -> Buyer:
-            return Buyer(job, settings, api, budget, prices, responses, database.scrubber, database.clock)
+            return Buyer(job, settings, api, self.budget, prices, self.responses, database.scrubber)
 
         self._table = JobTable(database, secrets.token_hex(8), settings.job_timeout_s)
-        self._clock = database.clock
-        self._driver = Driver(settings, self._table, api, buyer, work, self._clock)
+        self._driver = Driver(self._table, api, buyer, perform)
         self.start, self.aclose = self._driver.start, self._driver.aclose
-        self._parse = work.parse
+        self._parse = parse
         self._wait_s = settings.job_wait_s
         self._waits: set[asyncio.Timeout] = set()
         self._dismissed = False
@@ -87,32 +71,30 @@ class Jobs:
                 state=record.state,
                 progress="no process is following it; `jobs wait` takes it up" if lapsed else record.progress,
                 label=record.label,
-                created_at=datetime.fromtimestamp(record.created_at, UTC).isoformat(timespec="seconds"),
+                created_at=timestamp(record.created_at),
             )
 
         return list(map(summary, await self._table.recent(owner, limit)))
 
-    async def call(self, order: Order, caller: Caller, sink: Sink) -> Result:
-        """Make a paid call, or join an identical one."""
+    async def call(self, new: JobRecord, arguments: Json, caller: Caller, sink: Sink, quick: bool) -> Result:
+        """Start a job, or join an identical one. A `quick` one is stored only if it turns out to be slow."""
         until = self._until(caller, None)
-        twin = next((job.record for job in self._driver.jobs.values() if _repeats(job, order)), None)
+        twin = next((job.record for job in self._driver.jobs.values() if _repeats(job, new)), None)
         if twin is None:
-            job_id, now = "job_" + secrets.token_hex(16), self._clock.now()
-            record = JobRecord(
-                job_id, caller.owner, order.tool, order.fingerprint, order.label, now, progress=order.activity
-            )
-            steps = {CALL: {"caller": caller.to_json(), "arguments": without_credentials(order.arguments)}}
-            if order.quick:
-                twin = await self._table.repeatable(order.fingerprint)
+            steps = {CALL: {"caller": caller.to_json(), "arguments": without_credentials(arguments)}}
+            if quick:
+                twin = await self._table.repeatable(new.fingerprint)
             else:
-                steps |= await self._table.inheritance(order.fingerprint)
-                twin = await self._table.insert(record, steps, unless_repeat=True)
+                steps |= await self._table.inheritance(new.fingerprint)
+                twin = await self._table.insert(new, steps, unless_repeat=True)
             if twin is None:
-                record.created_at = self._clock.now()  # The clock may have been set while it was stored.
-                self._driver.launch(record, steps).arguments = order.arguments  # With their credentials.
-                return await self._collect(job_id, caller, sink, until, calling=True)
+                new.created_at = self._clock.now()  # The clock may have been set while it was stored.
+                self._driver.launch(new, steps).arguments = arguments  # With their credentials.
+                return await self._collect(new.id, caller, sink, until, calling=True)
         if twin.id not in self._driver.jobs and not await self._table.mark(twin.id, "known"):
-            return await self.call(order, caller, sink)  # Its own caller has just received it.
+            return await self.call(
+                new, arguments, caller, sink, quick
+            )  # Its own caller has just received it.
         finished_at = twin.finished_at
         result = await self._collect(twin.id, caller, sink, until, calling=True)
         if finished_at is None:
@@ -207,8 +189,8 @@ class Jobs:
         return self._parse(record.tool, outcome["result"])
 
 
-def _repeats(job: Job, order: Order) -> bool:
-    """Whether the order repeats this job. The store cannot tell for a job that is not in it yet."""
+def _repeats(job: Job, new: JobRecord) -> bool:
+    """Whether a new call repeats this job. The store cannot tell for a job that is not in it yet."""
     record = job.record
     wanted = record.state in ("running", "done") and not (record.received or job.stopped_by)
-    return wanted and record.fingerprint == order.fingerprint
+    return wanted and record.fingerprint == new.fingerprint

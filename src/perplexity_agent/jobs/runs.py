@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from perplexity_agent.core.calls import Delta
 from perplexity_agent.core.errors import Error, Interrupted, InvalidArguments, NotFound, TooLarge
@@ -38,30 +38,24 @@ _ACTIVITIES = {
 }
 
 
+@dataclass
 class RunFollower:
-    def __init__(
-        self,
-        request: AgentRequest,
-        purchase: Purchase,
-        api: Api,
-        responses: Responses,
-        narrate: bool,
-        on_queued: OnQueued | None,
-    ) -> None:
+    _request: AgentRequest
+    _purchase: Purchase
+    _api: Api
+    _responses: Responses
+    _narrate: bool
+    _on_queued: OnQueued | None
+
+    def __post_init__(self) -> None:
         self.events: list[Json] = []
         self.deltas: list[str] = []
         """The text that has arrived, if the run is narrated."""
         self.last_seen: Run | None = None
         """What the last poll showed."""
-        self._request = request
-        self._purchase = purchase
-        self._job = purchase.job
-        self._api = api
-        self._responses = responses
-        self._narrate = narrate
-        self._on_queued = on_queued
+        self._job = self._purchase.job
         self._named = asyncio.Event()
-        self._readable = request.store or request.in_background
+        self._readable = self._request.store or self._request.in_background
         self._last_event: int | None = None
 
     @property

@@ -1,14 +1,13 @@
 """Turns a refusal or a broken connection into an error that says what to do."""
 
 import math
-import ssl
 import time
-from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 
 import httpx2
 
 from perplexity_agent.core import errors
+from perplexity_agent.core.net import certificate_problem
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import loads, member, objects, string
 from perplexity_agent.core.text.scrub import Scrubber
@@ -18,6 +17,22 @@ NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, ht
 TURNED_AWAY = (503, 529)
 """Perplexity is overloaded or down, and has not started the work."""
 MAY_BE_BILLED = " It may have been billed, so it was not sent again."
+_REFUSALS: dict[int, tuple[type[errors.Error], str, str]] = {
+    401: (
+        errors.AuthError,
+        "Perplexity rejected the API key",
+        "Check PERPLEXITY_API_KEY, or run `perplexity-agent login`",
+    ),
+    402: (errors.NoCredit, "The Perplexity account has no credit left", "Add credit to it"),
+    403: (
+        errors.AuthError,
+        "Perplexity refused access",
+        "Check that the key may use this API: the Agent API needs purchased credit",
+    ),
+    404: (errors.NotFound, "Perplexity has no such resource", "Check PERPLEXITY_BASE_URL"),
+    413: (errors.TooLarge, "The request is too large for Perplexity", "Send less"),
+    424: (errors.UpstreamError, "Perplexity could not use a tool's server", CONNECTOR_ADVICE),
+}
 
 
 def of_status(status: int, body: bytes, retry_after: float, model: str, scrubber: Scrubber) -> errors.Error:
@@ -36,30 +51,15 @@ def of_status(status: int, body: bytes, retry_after: float, model: str, scrubber
 
 
 def _described(status: int, kind: str, said: str, retry_after: float) -> errors.Error:
-    if status == 402 or kind == "insufficient_quota":
-        return errors.NoCredit(f"The Perplexity account has no credit left ({said}). Add credit to it.")
-    if status == 401:
-        return errors.AuthError(
-            f"Perplexity rejected the API key ({said}). Check PERPLEXITY_API_KEY, or run `perplexity-agent "
-            "login`."
-        )
-    if status == 403:
-        return errors.AuthError(
-            f"Perplexity refused access ({said}). Check that the key may use this API: "
-            "the Agent API needs purchased credit."
-        )
-    if status == 404:
-        return errors.NotFound(f"Perplexity has no such resource ({said}). Check PERPLEXITY_BASE_URL.")
-    if status == 413:
-        return errors.TooLarge(f"The request is too large for Perplexity ({said}). Send less.")
+    if refusal := _REFUSALS.get(402 if kind == "insufficient_quota" else status):
+        problem, cause, fix = refusal
+        return problem(f"{cause} ({said}). {fix}.")
     if status == 429:
         return errors.RateLimited(
             f"Perplexity's rate limit is holding requests back ({said}). Nothing was billed; try again "
             "later.",
             retry_after_s=retry_after,
         )
-    if status == 424:
-        return errors.UpstreamError(f"Perplexity could not use a tool's server ({said}). {CONNECTOR_ADVICE}.")
     if status in TURNED_AWAY:
         return errors.UpstreamError(
             f"Perplexity is overloaded or down ({said}). Nothing was billed; try again shortly.",
@@ -98,11 +98,9 @@ def _explanation(body: bytes) -> tuple[str, str, str]:
 
 def of_exception(error: Exception, timeout: float) -> errors.Error:
     if isinstance(error, NEVER_SENT):
-        advice = (
-            "Set SSL_CERT_FILE to the certificate of your proxy or network."
-            if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in _causes(error))
-            else "Check the network, the proxy settings and PERPLEXITY_BASE_URL."
-        )
+        advice = "Check the network, the proxy settings and PERPLEXITY_BASE_URL."
+        if certificate_problem(error):
+            advice = "Set SSL_CERT_FILE to the certificate of your proxy or network."
         return errors.UpstreamError(
             f"Could not connect to Perplexity ({str(error) or 'timed out'}), so nothing was sent. {advice}"
         )
@@ -113,12 +111,6 @@ def of_exception(error: Exception, timeout: float) -> errors.Error:
     return errors.UpstreamError(
         f"The connection to Perplexity broke ({str(error) or type(error).__name__}). Try again."
     )
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 def retry_after(header: str | None) -> float:

@@ -51,7 +51,3 @@ def effort(name: str) -> str:
 
 def level(effort: str) -> Level:
     return LEVELS[effort.partition("@")[0]]
-
-
-def is_model(name: str) -> bool:
-    return bool(re.fullmatch(r"[\w.-]{1,64}/[\w.:-]{1,128}", name, re.ASCII))

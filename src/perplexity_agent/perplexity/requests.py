@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any
 
-from perplexity_agent.core.text.jsontext import Json, dumps, present, string
+from perplexity_agent.core.text.jsontext import Json, present, string
 from perplexity_agent.core.text.scrub import REDACTED
 from perplexity_agent.perplexity import levels
 
@@ -17,27 +17,13 @@ SENT_AS_GIVEN = """instructions tool_choice max_steps temperature top_p max_tool
 _WITHHELD_URL = f"https://{REDACTED}"
 
 
-@dataclass(frozen=True)
-class Filters:
-    domains: tuple[str, ...] = ()
-    recency: str | None = None
-    after: date | None = None
-    before: date | None = None
-    updated_after: date | None = None
-    updated_before: date | None = None
-
-    def body(self) -> Json:
-        dates = present(
-            search_after_date_filter=self.after,
-            search_before_date_filter=self.before,
-            last_updated_after_filter=self.updated_after,
-            last_updated_before_filter=self.updated_before,
-        )
-        return present(
-            search_domain_filter=list(self.domains) or None,
-            search_recency_filter=self.recency,
-            **{name: f"{day.month:02}/{day.day:02}/{day.year:04}" for name, day in dates.items()},
-        )
+def filters_body(filters: Mapping[str, Any]) -> Json:
+    """The search filters that are set, with dates as Perplexity writes them."""
+    return {
+        name: f"{value.month:02}/{value.day:02}/{value.year:04}" if isinstance(value, date) else value
+        for name, value in filters.items()
+        if value
+    }
 
 
 @dataclass(frozen=True)
@@ -47,7 +33,7 @@ class SearchRequest:
     max_results: int = 5
     max_tokens_per_page: int = 1024
     search_type: str = "web"
-    filters: Filters = field(default_factory=Filters)
+    filters: Json = field(default_factory=dict)
     country: str | None = None
     languages: tuple[str, ...] = ()
 
@@ -59,7 +45,7 @@ class SearchRequest:
             max_tokens_per_page=self.max_tokens_per_page,
             country=self.country,
             search_language_filter=list(self.languages) or None,
-            **self.filters.body(),
+            **self.filters,
         )
 
 
@@ -113,17 +99,6 @@ class AgentRequest:
     """Asks for a background run. The slow levels get one regardless."""
     events: bool = False
     """Asks for the stream's events to be kept."""
-
-    @classmethod
-    def structured(cls, model: str, instructions: str, data: Any, name: str, schema: Json) -> "AgentRequest":
-        """A request to a model with no tools, which gets `data` as JSON and answers in `schema`."""
-        return cls(
-            dumps(data),
-            model=model,
-            instructions=instructions,
-            json_schema={"name": name, "schema": schema, "strict": True},
-            max_output_tokens=16_384,
-        )
 
     @property
     def level(self) -> levels.Level | None:

@@ -106,27 +106,23 @@ class Transport:
         self._scrubber = scrubber
         self._clock = clock
         self._observe = observe
-        self._pacers = {
-            "/search": Pacer(clock),
-            "/v1/agent": Pacer(clock),
-            "/v1/decisions": Pacer(clock, _DECISIONS_PER_SECOND),
-            "/v1/models": Pacer(clock),
-        }
+        self._pacers = {path: Pacer(clock) for path in ("/search", "/v1/agent", "/v1/models")}
+        self._pacers["/v1/decisions"] = Pacer(clock, _DECISIONS_PER_SECOND)
         self._pool: httpx2.AsyncHTTPTransport | None = None
         self._headers = httpx2.Headers()
 
     async def send(self, request: Request, read: Callable[[httpx2.Response], Awaitable[T]]) -> T:
         """Send the request and hand a successful reply to `read`."""
         pacer = self._pacers.get(request.path, self._pacers["/v1/agent"])
-        pool = self.open()
         retries, throttled_s = 0, 0.0
+        self.open()
         while True:
             for _ in range(request.weight):
                 await pacer.turn(ORIGIN.get().owner, poll=request.poll)
             if request.meter:
                 await request.meter.open()
             try:
-                return await self._attempt(pool, request, read, pacer, retry=bool(retries or throttled_s))
+                return await self._attempt(request, read, pacer, retry=bool(retries or throttled_s))
             except _Failure as caught:
                 failure = caught
             if failure.unbilled and request.meter:
@@ -148,18 +144,13 @@ class Transport:
                 raise failure.error
 
     async def _attempt(
-        self,
-        pool: httpx2.AsyncHTTPTransport,
-        request: Request,
-        read: Callable[[httpx2.Response], Awaitable[T]],
-        pacer: Pacer,
-        retry: bool,
+        self, request: Request, read: Callable[[httpx2.Response], Awaitable[T]], pacer: Pacer, retry: bool
     ) -> T:
         started, status, outcome = self._clock.monotonic(), None, "cancelled"
         reference: Json = {}
         try:
             async with time_limit(self._settings.timeout) as restart_limit:
-                response = await pool.handle_async_request(outgoing := self._build(request))
+                response = await self.open().handle_async_request(outgoing := self._build(request))
                 response.request, status = outgoing, response.status_code
                 reference = identifiers(request_id=response.headers.get("x-request-id", ""))
                 try:
@@ -193,13 +184,12 @@ class Transport:
             async with asyncio.timeout(min(self._settings.timeout / 2, 5)):
                 body = await bodies.read(response, _ERROR_BODY_BYTES)
         wait = failures.retry_after(response.headers.get("retry-after"))
-        transient = status >= 500 or status == 408
-        # A search is billed only when it succeeds, but a run may have started before the failure.
-        unbilled = not (request.creates and transient) or status in failures.TURNED_AWAY
-        if request.creates:
-            transient = False  # A run is not sent again on a gateway's word that it never started.
         error = failures.of_status(status, body, wait, string(request.body, "model"), self._scrubber)
-        return _Failure(error, unbilled, transient)
+        transient = status >= 500 or status == 408
+        if not request.creates:  # A search is billed only when it succeeds.
+            return _Failure(error, unbilled=True, transient=transient)
+        # A run may have started before the failure, so it is never sent again on a gateway's word.
+        return _Failure(error, unbilled=not transient or status in failures.TURNED_AWAY, transient=False)
 
     def _build(self, request: Request) -> httpx2.Request:
         return httpx2.Request(
@@ -230,8 +220,7 @@ class Transport:
             }
         )
         self._pool = httpx2.AsyncHTTPTransport(
-            # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
-            verify=net.tls_context() if url.startswith("https") else False,
+            verify=net.trust_for(url),
             proxy=None if self._direct else net.proxy_for_secrets(url, net.proxies(self._settings)),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30),
         )

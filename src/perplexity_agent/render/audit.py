@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from perplexity_agent.core.document import Block, Run, Sentence, claims_of, sentences_of
+from perplexity_agent.core.document import Block, Mismatch, Run, Sentence, claims_of, sentences_of
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.results.research import Findings
-from perplexity_agent.core.results.verification import DeadLink, Evidence, Mismatch, Verification
+from perplexity_agent.core.results.verification import DeadLink, Evidence, Verification
 from perplexity_agent.core.text import sentences
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.markdown import as_code, escape, link
@@ -108,8 +108,8 @@ def sheet_of(result: Verification) -> Sheet:
     return Sheet(title, about, headline(result), blocks, notes, result.dead_links or (), warnings_of(result))
 
 
-def sheet_of_report(report: Findings) -> Sheet:
-    """A research report: its prose, then its claims, each sentence with what backs it."""
+def notes_of(report: Findings) -> dict[str, Note]:
+    """The note on each of a research report's claims, and on its cited or flagged sentences."""
     known = {
         each.text: Note("cited", (), each.urls, next(iter(each.evidence), None))
         for each in report.sentences
@@ -122,6 +122,12 @@ def sheet_of_report(report: Findings) -> Sheet:
     for flag in report.validation_report.flagged:
         note = known.get(flag.claim, Note("flagged"))
         known[flag.claim] = replace(note, verdict="flagged", reasons=[*note.reasons, flag.detail])
+    return known
+
+
+def sheet_of_report(report: Findings) -> Sheet:
+    """A research report: its prose, then its claims, each sentence with what backs it."""
+    known = notes_of(report)
     blocks: list[Block] = []
     notes: dict[Sentence, Note] = {}
 

@@ -4,10 +4,16 @@ import json
 
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.results import Result
+from perplexity_agent.core.results.answers import Answer, SearchResults
 from perplexity_agent.core.results.research import Findings
+from perplexity_agent.core.results.responses import Response
 from perplexity_agent.core.results.verification import Verification
-from perplexity_agent.render import audit, report, results
+from perplexity_agent.core.text.clean import shorten
+from perplexity_agent.core.text.markdown import escape, link
+from perplexity_agent.render import audit, report
 from perplexity_agent.render.html import as_html
+
+_SNIPPET_CHARS = 2000
 
 
 def check_suffix(suffix: str) -> None:
@@ -23,7 +29,7 @@ def content(result: Result, suffix: str) -> bytes:
     if suffix == ".json":
         return (json.dumps(without_layout(result).to_json(), ensure_ascii=False, indent=2) + "\n").encode()
     if suffix not in (".html", ".htm", ".docx"):
-        return _markdown(result).encode()
+        return as_markdown(result).encode()
     if not isinstance(result, Verification | Findings):
         raise InvalidArguments(f"Only a report or an audit can be saved as {suffix}. Use .md or .json.")
     sheet = audit.sheet_of(result) if isinstance(result, Verification) else audit.sheet_of_report(result)
@@ -39,7 +45,20 @@ def without_layout(result: Result) -> Result:
     return result.replace(layout=[]) if isinstance(result, Verification) else result
 
 
-def _markdown(result: Result) -> str:
-    if isinstance(result, Verification):
-        return audit.as_markdown(audit.sheet_of(result))
-    return report.as_file(result) if isinstance(result, Findings) else results.as_markdown(result)
+def as_markdown(result: Result) -> str:
+    """In that of a search or an answer, `[n]` is the nth source."""
+    match result:
+        case Verification():
+            return audit.as_markdown(audit.sheet_of(result))
+        case Findings():
+            return report.as_file(result)
+        case SearchResults():
+            return "\n\n".join(
+                f"{number}. **{link(hit.title, hit.url)}**\n   {escape(shorten(hit.snippet, _SNIPPET_CHARS))}"
+                for number, hit in enumerate(result.results, 1)
+            )
+        case Answer():
+            return "\n\n".join([result.text, *report.source_list(result.sources)])
+        case Response():
+            return result.output_text
+    raise TypeError(f"{type(result).__name__} has no Markdown form")

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -16,6 +15,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from perplexity_agent import __version__
 from perplexity_agent.core.calls import Caller, Event, Progress
+from perplexity_agent.core.clock import timestamp
 from perplexity_agent.core.errors import Error, NotFound
 from perplexity_agent.core.results import Running
 from perplexity_agent.core.text.jsontext import Json, member
@@ -61,7 +61,9 @@ def mcp_server(service: Service, identify: Callable[[Context], Caller] = lambda 
         get_tool_input_schema=lambda _: None,
     )
     server.middleware.clear()  # OpenTelemetry's spans would hold exception text unredacted.
-    tasks.add_to(server)
+    server.extensions[_EXTENSION] = {}
+    for method, handler in (("get", tasks.get), ("update", tasks.update), ("cancel", tasks.cancel)):
+        server.add_request_handler(f"tasks/{method}", _TaskParams, handler)
     return server
 
 
@@ -103,17 +105,12 @@ class _Tasks:
         self._service = tools.service
         self._identify = identify
 
-    def add_to(self, server: Server[Any]) -> None:
-        server.extensions[_EXTENSION] = {}
-        for method, handler in (("get", self._get), ("update", self._update), ("cancel", self._cancel)):
-            server.add_request_handler(f"tasks/{method}", _TaskParams, handler)
-
     async def created(self, running: Running, caller: Caller) -> Json:
         """What a call that goes on as a job returns."""
         job = await self._job(running.job_id, caller)
         return {"resultType": "task", **self._task(job, "working", running.progress)}
 
-    async def _get(self, context: Context, params: _TaskParams) -> Json:
+    async def get(self, context: Context, params: _TaskParams) -> Json:
         caller = self._caller(context)
         # Through `job_wait`, so that a poll is limited and audited, and takes up a job after a restart.
         reply = await self._service.call("job_wait", {"job_id": params.task_id, "wait_s": 0}, caller)
@@ -127,12 +124,12 @@ class _Tasks:
         result = self._tools.result(job.tool, reply).model_dump(by_alias=True, mode="json", exclude_none=True)
         return {**self._task(job, "completed", error.message if error else "finished"), "result": result}
 
-    async def _update(self, context: Context, params: _TaskParams) -> Json:
+    async def update(self, context: Context, params: _TaskParams) -> Json:
         """No task of ours asks for input, so whatever is sent is ignored, as the extension advises."""
         await self._job(params.task_id, self._caller(context))
         return {}
 
-    async def _cancel(self, context: Context, params: _TaskParams) -> Json:
+    async def cancel(self, context: Context, params: _TaskParams) -> Json:
         reply = await self._service.call("job_cancel", {"job_id": params.task_id}, self._caller(context))
         if reply.error:
             raise _refusal(reply.error)
@@ -158,8 +155,8 @@ class _Tasks:
             "taskId": job.id,
             "status": status,
             "statusMessage": message,
-            "createdAt": _timestamp(job.created_at),
-            "lastUpdatedAt": _timestamp(job.finished_at or self._service.clock.now()),
+            "createdAt": timestamp(job.created_at),
+            "lastUpdatedAt": timestamp(job.finished_at or self._service.clock.now()),
             "ttlMs": _KEPT_MS,
             "pollIntervalMs": _POLL_MS,
         }
@@ -168,7 +165,3 @@ class _Tasks:
 def _refusal(error: Error) -> MCPError:
     unknown = error.code in (NotFound.code, "invalid_arguments")
     return MCPError(types.INVALID_PARAMS if unknown else types.INTERNAL_ERROR, error.message)
-
-
-def _timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

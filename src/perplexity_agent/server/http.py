@@ -206,11 +206,9 @@ class _Gate:
             raise Refusal(431, "too_large", f"The headers are over {limit:,} bytes. Send fewer.")
         if refused := await self._host_check.validate_request(request):
             header = "Host" if refused.status_code == 421 else "Origin"
+            fix = f"The operator lists it in PERPLEXITY_HTTP_ALLOWED_{header.upper()}S."
             raise Refusal(
-                refused.status_code,
-                f"bad_{header.lower()}",
-                f"This {header} is not accepted. The operator lists it in "
-                f"PERPLEXITY_HTTP_ALLOWED_{header.upper()}S.",
+                refused.status_code, f"bad_{header.lower()}", f"This {header} is not accepted. {fix}"
             )
 
     async def _authenticate(self, request: Request) -> Holder:
@@ -239,13 +237,8 @@ class _Gate:
 
     async def _serve(self, request: Request, holder: Holder, receive: Receive, send: Send) -> None:
         connection = Connection.of(request.scope)
-        request.state.caller = Caller(
-            holder.owner,
-            session_of(request.headers),
-            tools=holder.tools,
-            budget_usd=holder.budget_usd,
-            peer=_peer(request),
-        )
+        session, peer = session_of(request.headers), _peer(request)
+        request.state.caller = Caller(holder.owner, session, holder.tools, holder.budget_usd, peer)
 
         async def receiving() -> Message:
             message = await receive()
@@ -307,10 +300,9 @@ def _host_check(settings: Settings) -> TransportSecurityMiddleware:
     bound = [] if settings.http_host in ("0.0.0.0", "::") else [_in_url(settings.http_host)]
     public = re.findall(rf"^https?://({_HOST})", settings.http_public_url or "")
     hosts = [*_LOOPBACK, *bound, *public, *settings.http_allowed_hosts]
+    hosts += [f"{host}:*" for host in hosts]
     return TransportSecurityMiddleware(
-        TransportSecuritySettings(
-            allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts)], allowed_origins=origins
-        )
+        TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
     )
 
 

@@ -64,13 +64,9 @@ class IdentityProvider:
         self._resource = settings.http_public_url
         self._scope = settings.oauth_scope
         self._proxies = net.proxies(settings)
+        described = {"resource": self._resource, "resource_name": "perplexity-agent"}
         self.metadata = ProtectedResourceMetadata.model_validate(
-            {
-                "resource": self._resource,
-                "authorization_servers": [self._issuer],
-                "scopes_supported": [self._scope],
-                "resource_name": "perplexity-agent",
-            }
+            {**described, "authorization_servers": [self._issuer], "scopes_supported": [self._scope]}
         )
         metadata_url = build_resource_metadata_url(self.metadata.resource)
         self.metadata_paths = {metadata_url.path, "/.well-known/oauth-protected-resource"}
@@ -186,10 +182,8 @@ class IdentityProvider:
 
     async def _fetch(self, url: str, kind: type[Document]) -> Document:
         body, proxy = bytearray(), net.proxy_for_secrets(url, self._proxies)
-        # Plain HTTP is allowed on loopback only, and has no use for certificates, which are slow to load.
-        verify = net.tls_context() if url.startswith("https") else False
         async with (
-            httpx2.AsyncClient(verify=verify, proxy=proxy, trust_env=False) as web,
+            httpx2.AsyncClient(verify=net.trust_for(url), proxy=proxy, trust_env=False) as web,
             web.stream("GET", url, headers={"accept-encoding": "identity"}) as response,
         ):
             async for chunk in response.raise_for_status().aiter_raw():

@@ -12,14 +12,8 @@ from starlette.responses import Response
 
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.errors import StorageError
-from perplexity_agent.service.metrics import BUCKETS_S
+from perplexity_agent.service.metrics import BUCKETS_S, EVERYONE, UPSTREAM
 from perplexity_agent.service.pipeline import Service
-
-_UPSTREAM = {
-    "requests": "Requests sent to Perplexity.",
-    "retries": "Requests to Perplexity that repeated a failed one.",
-    "throttled": "Requests that Perplexity answered with 429.",
-}
 
 
 async def page(service: Service) -> Response:
@@ -35,15 +29,15 @@ async def page(service: Service) -> Response:
 def _families(service: Service, spent: dict[str, float]) -> Iterator[Metric]:
     calls = CounterMetricFamily("perplexity_calls", "Tool calls.", labels=("tool", "outcome"))
     latency = HistogramMetricFamily("perplexity_call_seconds", "Time to answer a call.", labels=("tool",))
-    for tool, totals in service.metrics.by_tool.items():
+    for tool, totals in service.metrics.tools[EVERYONE].items():
         for outcome, count in totals.outcomes.items():
             calls.add_metric((tool, outcome), count)
         counts = accumulate(totals.buckets[bound] for bound in BUCKETS_S)
         buckets = list(zip(map(floatToGoString, BUCKETS_S), counts, strict=True))
         latency.add_metric((tool,), buckets, totals.seconds)
     yield from (calls, latency)
-    for name, meaning in _UPSTREAM.items():
-        yield CounterMetricFamily(f"perplexity_upstream_{name}", meaning, service.metrics.all_upstream[name])
+    for name, count in service.metrics.upstream[EVERYONE].items():
+        yield CounterMetricFamily(f"perplexity_upstream_{name}", UPSTREAM[name], count)
     yield GaugeMetricFamily("perplexity_jobs_running", "Paid calls in progress.", len(service.jobs.running()))
     budgets = {"day": service.settings.daily_budget_usd, "month": service.settings.monthly_budget_usd}
     for name, meaning, amounts in (

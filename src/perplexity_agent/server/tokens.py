@@ -23,8 +23,7 @@ from perplexity_agent.core.clock import Clock
 from perplexity_agent.core.config import is_placeholder
 from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.text.clean import clean, shorten
-from perplexity_agent.core.text.jsontext import digest
+from perplexity_agent.core.text.jsontext import digest, problems_in
 
 log = logging.getLogger(__name__)
 
@@ -91,9 +90,8 @@ class TokenFile:
         try:
             return _Contents.model_validate_json(text).tokens if text.strip() else {}
         except ValidationError as error:
-            raise self._problem(
-                f"is damaged ({_first(error)}). Repair it, or move it aside and add the tokens again."
-            ) from None
+            fix = "Repair it, or move it aside and add the tokens again."
+            raise self._problem(f"is damaged ({problems_in(error)[0]}). {fix}") from None
 
     def add(self, name: str, *, replace: bool = False, **rights: Any) -> str:
         """Make a token and return it. One that `replace`s another keeps the rights that are not given."""
@@ -109,12 +107,11 @@ class TokenFile:
 
     def edit(self, name: str, **rights: Any) -> None:
         with self._editing() as grants:
-            grants[name] = Grant(**_named(grants, name).model_dump() | rights)
+            grants[name] = Grant(**_taken_out(dict(grants), name).model_dump() | rights)
 
     def revoke(self, name: str) -> None:
         with self._editing() as grants:
-            _named(grants, name)
-            del grants[name]
+            _taken_out(grants, name)
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, Grant]]:
@@ -135,7 +132,7 @@ class TokenFile:
                 lock.unlink(missing_ok=True)
                 raise
         except ValidationError as error:
-            raise SettingsError(f"The token is invalid ({_first(error)}).") from None
+            raise SettingsError(f"The token is invalid ({problems_in(error)[0]}).") from None
         except OSError as error:
             raise self._problem(
                 f"cannot be written: {error.strerror}. Check the path and its owner."
@@ -255,11 +252,11 @@ def _default_grant(settings: Settings) -> dict[str, Grant]:
     return {DEFAULT: Grant(sha256=digest(token))}
 
 
-def _named(grants: dict[str, Grant], name: str) -> Grant:
+def _taken_out(grants: dict[str, Grant], name: str) -> Grant:
     if name not in grants:
         # The name is not repeated, since it may be a token given by mistake.
         raise SettingsError("No token has that name. `perplexity-agent token list` shows the names.")
-    return grants[name]
+    return grants.pop(name)
 
 
 def _give_owner(path: Path, *, like: Path) -> None:
@@ -267,10 +264,3 @@ def _give_owner(path: Path, *, like: Path) -> None:
     if sys.platform != "win32" and os.geteuid() == 0:
         model = (like if like.exists() else like.parent).stat()
         os.chown(path, model.st_uid, model.st_gid)
-
-
-def _first(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    place = ".".join(str(part) for part in problem["loc"] if part != "[key]")
-    reason = problem["msg"].removeprefix("Value error, ")
-    return shorten(" ".join(clean(f"{place}: {reason}" if place else reason).split()), 200)

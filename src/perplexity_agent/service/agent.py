@@ -63,7 +63,7 @@ async def create(
         calls = run.items("function_call")
         if job.stopped_by or not (functions and calls and run.status == "completed"):
             break
-        if not all(string(call, "name") in functions for call in calls):
+        if not all(string(call, "name") in functions.handlers for call in calls):
             job.warn("The model called a function that is not registered, so none of this round's calls ran.")
             break
         if number > MAX_ROUNDS:
@@ -74,9 +74,8 @@ async def create(
         job.report(f"running functions, round {number}")
         items = await job.once(f"functions {number}", partial(_execute, buyer, functions, calls))
         executed += items
-        history = (
-            [{"role": "user", "content": request.input}] if isinstance(request.input, str) else request.input
-        )
+        asked = request.input
+        history = [{"role": "user", "content": asked}] if isinstance(asked, str) else asked
         said = [{"role": "assistant", "content": run.text}] if run.text else []
         # A forced choice would make the model call again for ever.
         request = replace(request, input=[*history, *said, *items], tool_choice=None)
@@ -126,10 +125,8 @@ async def _execute(buyer: Buyer, functions: Functions, calls: list[Json]) -> lis
 async def authorize(responses: Responses, caller: Caller, response_id: str) -> None:
     """All owners share one Perplexity key, so upstream would show or continue anyone's response."""
     record = await responses.ownership(response_id)
-    own = (
-        (record.owner, record.session) == (caller.owner, caller.session) if record else caller.owner == LOCAL
-    )
-    if not own:
+    own = record and (record.owner, record.session) == (caller.owner, caller.session)
+    if not (own if record else caller.owner == LOCAL):
         raise unknown_response()
 
 
@@ -161,19 +158,14 @@ class FinanceCache:
         self._entries: dict[str, tuple[float, Response]] = {}
 
     def get(self, fingerprint: str) -> Response | None:
-        if fingerprint not in self._entries:
-            return None
-        stored_at, response = self._entries[fingerprint]
-        if (age := self._clock.monotonic() - stored_at) >= self._ttl_s:
+        stored_at, response = self._entries.get(fingerprint, (0, None))
+        if not response or (age := self._clock.monotonic() - stored_at) >= self._ttl_s:
             return None
         return response.replace(usage=Usage(), cached=True, age_s=round(age, 1))
 
     def put(self, fingerprint: str, response: Response) -> None:
-        if (
-            self._ttl_s
-            and response.status == "completed"
-            and len(dumps(response.to_json())) <= _LONGEST_CACHED_CHARS
-        ):
+        wanted = self._ttl_s and response.status == "completed"
+        if wanted and len(dumps(response.to_json())) <= _LONGEST_CACHED_CHARS:
             self._entries.pop(fingerprint, None)
             self._entries[fingerprint] = (self._clock.monotonic(), response)
             if len(self._entries) > _CACHED_ANSWERS:

@@ -8,13 +8,12 @@ from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from pydantic_core import ErrorDetails
 
 from perplexity_agent.core.calls import Sink
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.jsontext import Json, loads
+from perplexity_agent.core.text.jsontext import Json, loads, problems_in
 
 _MOST_PROBLEMS = 5
 _CLOSE = 0.68  # `max_tokens` is this close to `max_tokens_per_page`; `urls` is not this close to `rounds`.
@@ -65,7 +64,7 @@ class Arguments(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            problems = [_problem(each) for each in error.errors(include_input=False)]
+            problems = problems_in(error)
         message = "; ".join(problems[:_MOST_PROBLEMS])
         if len(problems) > _MOST_PROBLEMS:
             message += f" (and {len(problems) - _MOST_PROBLEMS} more)"
@@ -177,16 +176,6 @@ def _kind(hint: Any) -> str:
     return "structure" if isinstance(origin, type) and issubclass(origin, list | dict | BaseModel) else "text"
 
 
-def _problem(error: ErrorDetails) -> str:
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"]).lstrip(".")
-    message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
-    if error["type"] == "missing":
-        return f"{path} is required"
-    if error["type"] in ("model_type", "dict_type", "model_attributes_type"):
-        message = "it should be an object"
-    return shorten(f"{path}: {message}" if path else message, 400)
-
-
 def _flatten(node: Json, definitions: Mapping[str, Json], brief: bool) -> Json:
     node = dict(node)
     if "$ref" in node:
@@ -194,8 +183,7 @@ def _flatten(node: Json, definitions: Mapping[str, Json], brief: bool) -> Json:
         target.pop("description", None)
         return _flatten(target | node, definitions, brief)
     if "anyOf" in node:
-        first = node.pop("anyOf")[0]
-        return _flatten(first | node, definitions, brief)
+        return _flatten(node.pop("anyOf")[0] | node, definitions, brief)
     for unwanted in ("title", "$defs", "additionalProperties"):
         node.pop(unwanted, None)
     if brief and node.get("minLength") == 1:
@@ -205,9 +193,8 @@ def _flatten(node: Json, definitions: Mapping[str, Json], brief: bool) -> Json:
     if node.get("default") in (None, [], {}):
         node.pop("default", None)
     if "properties" in node:
-        node["properties"] = {
-            name: _flatten(each, definitions, brief) for name, each in node["properties"].items()
-        }
+        members = node["properties"].items()
+        node["properties"] = {name: _flatten(each, definitions, brief) for name, each in members}
     if "items" in node:
         node["items"] = _flatten(node["items"], definitions, brief)
     return node

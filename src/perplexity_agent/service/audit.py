@@ -2,12 +2,11 @@
 
 import logging
 import os
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from perplexity_agent.core.calls import ORIGIN, Caller
-from perplexity_agent.core.clock import Clock
+from perplexity_agent.core.clock import Clock, timestamp
 from perplexity_agent.core.errors import RateLimited, SettingsError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.clean import shorten
@@ -34,15 +33,7 @@ class Audit:
         self._suppressed: dict[str, int] = {}
 
     def call(
-        self,
-        caller: Caller,
-        tool: str,
-        arguments: Any,
-        outcome: str,
-        seconds: float,
-        *,
-        refused: bool,
-        **facts: Any,
+        self, caller: Caller, tool: str, arguments: Any, outcome: str, *, refused: bool, **facts: Any
     ) -> None:
         """Record a tool call. `refused` means that it never got to run."""
         if refused:
@@ -51,9 +42,7 @@ class Audit:
             facts |= rationed
         shown = self._scrubber.json(arguments)
         text = dumps(shown)
-        record = present(
-            tool=self._line(tool), outcome=outcome, duration_ms=round(seconds * 1000, 1), **facts
-        )
+        record = present(tool=self._line(tool), outcome=outcome, **facts)
         limit = _MAX_REFUSED_ARGUMENT_CHARS if refused else _MAX_ARGUMENT_CHARS
         if self._full:
             shown = _without_credentials(shown)
@@ -61,24 +50,14 @@ class Audit:
         self._write("tool_call", {**record, "arguments_sha256": digest(text), **present(peer=caller.peer)})
 
     def attempt(self, attempt: Attempt) -> None:
-        record = {
-            "method": attempt.method,
-            "path": attempt.path,
-            "status": attempt.status,
-            "outcome": attempt.outcome,
-            "duration_ms": round(attempt.seconds * 1000, 1),
-        }
-        self._write("upstream_request", record)
+        record = {name: getattr(attempt, name) for name in ("method", "path", "status", "outcome")}
+        self._write("upstream_request", {**record, "duration_ms": round(attempt.seconds * 1000, 1)})
 
     def refusal(self, reason: str, owner: str | None = None, **facts: str | int | None) -> None:
         """A request that was turned away before it reached a tool."""
         if (rationed := self._rationed(owner or "")) is not None:
-            lines = {
-                name: self._line(value) if isinstance(value, str) else value
-                for name, value in facts.items()
-                if value
-            }
-            self._write_refusal(reason, owner, lines | rationed)
+            lines = {name: self._line(fact) for name, fact in facts.items() if isinstance(fact, str)}
+            self._write_refusal(reason, owner, present(**facts) | lines | rationed)
 
     def close(self) -> None:
         for owner, count in self._suppressed.items():
@@ -104,7 +83,7 @@ class Audit:
 
     def _write(self, event: str, record: Json) -> None:
         origin = ORIGIN.get()
-        time = datetime.fromtimestamp(self._clock.now(), UTC).isoformat(timespec="milliseconds")
+        time = timestamp(self._clock.now(), "milliseconds")
         line = dumps({"time": time, "event": event, "id": origin.call_id, "owner": origin.owner, **record})
         if self._file:
             self._file.append(line)

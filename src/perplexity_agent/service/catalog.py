@@ -1,24 +1,14 @@
 """The list of operations, and which of them are on offer."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.service.arguments import suggestion
-from perplexity_agent.service.operation import Operation
-from perplexity_agent.service.operations import (
-    ask,
-    fetch,
-    housekeeping,
-    recall,
-    research,
-    responses,
-    search,
-    verify,
-)
+from perplexity_agent.service.operation import AnyOperation
+from perplexity_agent.service.operations import ask, fetch, housekeeping, research, responses, search, verify
 
-_LIST: list[Operation[Any, Any]] = [
+_LIST: list[AnyOperation] = [
     search.SEARCH,
     ask.ASK,
     ask.CHAT,
@@ -30,7 +20,7 @@ _LIST: list[Operation[Any, Any]] = [
     responses.CREATE,
     responses.RETRIEVE,
     responses.CALL_FUNCTION,
-    recall.RECALL,
+    housekeeping.RECALL,
     housekeeping.RETRIEVE,
     housekeeping.JOB_WAIT,
     housekeeping.JOB_CANCEL,

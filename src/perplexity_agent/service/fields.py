@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, Wi
 
 from perplexity_agent.core.text.clean import clean, shorten
 from perplexity_agent.core.text.jsontext import Json, present
-from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, Filters
+from perplexity_agent.perplexity.requests import MAX_QUERY_BYTES, filters_body
 from perplexity_agent.service.arguments import Arguments, Request, is_nothing
 
 _DOMAIN = re.compile(r"-?\.?[\w-]+(?:\.[\w-]+)*(?:/\S*)?")
@@ -94,8 +94,8 @@ class WebFilters(Arguments):
     )
     search_recency_filter: Literal["hour", "day", "week", "month", "year"] | None = None
 
-    def filters(self) -> Filters:
-        return Filters(tuple(self.search_domain_filter), self.search_recency_filter)
+    def filters(self) -> Json:
+        return filters_body({name: getattr(self, name, None) for name in DatedFilters.model_fields})
 
 
 class DatedFilters(WebFilters):
@@ -104,35 +104,14 @@ class DatedFilters(WebFilters):
     last_updated_after_filter: Day | None = None
     last_updated_before_filter: Day | None = None
 
-    def filters(self) -> Filters:
-        return Filters(
-            tuple(self.search_domain_filter),
-            self.search_recency_filter,
-            self.search_after_date_filter,
-            self.search_before_date_filter,
-            self.last_updated_after_filter,
-            self.last_updated_before_filter,
-        )
-
     @model_validator(mode="after")
     def _dates_agree(self) -> Self:
-        filters = self.filters()
-        if filters.recency and (filters.after or filters.before):
+        if self.search_recency_filter and (self.search_after_date_filter or self.search_before_date_filter):
             raise ValueError("search_recency_filter cannot go with a publication date filter; keep one")
-        for first, last, names in (
-            (
-                filters.after,
-                filters.before,
-                "search_after_date_filter is later than search_before_date_filter",
-            ),
-            (
-                filters.updated_after,
-                filters.updated_before,
-                "last_updated_after_filter is later than last_updated_before_filter",
-            ),
-        ):
-            if first and last and first > last:
-                raise ValueError(f"{names}; swap them")
+        for name in ("search_{}_date_filter", "last_updated_{}_filter"):
+            after, before = name.format("after"), name.format("before")
+            if (getattr(self, after) or date.min) > (getattr(self, before) or date.max):
+                raise ValueError(f"{after} is later than {before}; swap them")
         return self
 
 

@@ -14,20 +14,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
 from perplexity_agent.core.errors import InvalidArguments, NotFound, SettingsError, TooLarge
-from perplexity_agent.core.text.jsontext import Json, dumps
+from perplexity_agent.core.text.jsontext import Json, dumps, problems_in
+from perplexity_agent.core.text.words import word_set
 
 Handler = Callable[..., Any]
 
 MAX_BYTES = 65_536
-_RESERVED = {
-    "web_search",
-    "search_web",
-    "people_search",
-    "search_people",
-    "fetch_url",
-    "finance_search",
-    "sandbox",
-}
+_RESERVED = word_set("web_search search_web people_search search_people fetch_url finance_search sandbox")
 
 
 def check_name(name: str) -> str:
@@ -57,15 +50,9 @@ class Functions:
                 {"type": "function", "name": name, "description": described, "parameters": schema}
             )
 
-    def __contains__(self, name: object) -> bool:
-        return name in self.handlers
-
-    def __len__(self) -> int:
-        return len(self.handlers)
-
     async def call(self, name: str, arguments: Json) -> Any:
         """The handler's output as JSON. Its error or timeout is an output too: `{"error": ...}`."""
-        if name not in self:
+        if name not in self.handlers:
             raise NotFound(f"No function has that name. The registered ones are: {', '.join(self.handlers)}.")
         keywords = self._validate(name, arguments)
         try:
@@ -88,9 +75,7 @@ class Functions:
         try:
             checked = model.model_validate(arguments)
         except ValidationError as error:
-            problems = "; ".join(
-                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5]
-            )
+            problems = "; ".join(problems_in(error)[:5])
             raise InvalidArguments(f"The arguments do not fit {name}. {problems}.") from None
         given = {field.alias or key: getattr(checked, key) for key, field in model.model_fields.items()}
         return given | (checked.model_extra or {})

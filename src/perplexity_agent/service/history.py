@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from datetime import UTC, datetime
 from itertools import islice
 
 from perplexity_agent.core.calls import LOCAL, Caller
+from perplexity_agent.core.clock import timestamp
 from perplexity_agent.core.errors import InvalidArguments, NotFound, StorageError
-from perplexity_agent.core.results import Result
+from perplexity_agent.core.results import Parse, Result
 from perplexity_agent.core.results.accounts import HistoryEntry
 from perplexity_agent.core.results.answers import Answer
 from perplexity_agent.core.text.clean import shorten
@@ -25,8 +24,6 @@ _WRITE_AFTER_S = 0.25
 _BATCH = 16
 _SUBJECT_CHARS, _PASSAGE_CHARS = 4096, 300
 
-Parse = Callable[[str, Json], Result]
-
 
 class History:
     """Entries wait a moment and are written together, so that no reply waits for the store.
@@ -36,7 +33,7 @@ class History:
 
     def __init__(self, database: Database, days: int, parse: Parse) -> None:
         self._table = HistoryTable(database, days)
-        self._database = database
+        self._clock, self.scrubber = database.clock, database.scrubber
         self._days = days
         self._parse = parse
         self._waiting: dict[str, Entry] = {}
@@ -46,7 +43,7 @@ class History:
         """`result` has been made safe. A repeat of a `handle`, as from a resumed job, is dropped."""
         if self._days and caller.keeps_history:
             key, subject = PREFIX + handle, (subject or self._opening(tool, result))[:_SUBJECT_CHARS]
-            now = self._database.clock.now()
+            now = self._clock.now()
             self._waiting[key] = Entry(key, caller.owner, now, tool, subject, caller.trusted, dumps(result))
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._write_soon())
@@ -139,7 +136,7 @@ class History:
         url, text = max(passages, key=worth, default=(None, ""))
         return HistoryEntry(
             key=entry.key,
-            date=datetime.fromtimestamp(entry.created_at, UTC).isoformat(timespec="seconds"),
+            date=timestamp(entry.created_at),
             tool=entry.tool,
             subject=shorten(entry.subject, 200),
             cost_usd=result.spent.cost_usd if result.spent else 0,

@@ -9,17 +9,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from perplexity_agent.claims import Case, Source, Support, Verdict, find_quote
 from perplexity_agent.claims.index import addresses_checker
 from perplexity_agent.claims.numerals import prose_of
-from perplexity_agent.claims.values import MAX_QUOTES
+from perplexity_agent.claims.quotes import find_quote
+from perplexity_agent.claims.values import MAX_QUOTES, Case, Source, Verdict
+from perplexity_agent.core.calls import Task
+from perplexity_agent.core.document import Support
 from perplexity_agent.core.errors import Error
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import STRING, Json, closed_object, member, objects, string
 from perplexity_agent.core.text.passages import pieces, select
-from perplexity_agent.core.threads import sized
-from perplexity_agent.jobs.buyer import Buyer, Task, Writer
+from perplexity_agent.core.workers import sized
+from perplexity_agent.jobs.buyer import Buyer, Writer
 from perplexity_agent.perplexity.requests import Choice, DecisionRequest
 from perplexity_agent.perplexity.responses import Decision
 

@@ -62,3 +62,6 @@ class Operation(Generic[P, R]):
             "idempotentHint": not self.paid and (self.read_only or self.housekeeping),
             "openWorldHint": not self.housekeeping,
         }
+
+
+AnyOperation = Operation[Any, Any]

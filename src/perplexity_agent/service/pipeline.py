@@ -4,33 +4,23 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
-from perplexity_agent.core import net
+from perplexity_agent.core import errors, net
 from perplexity_agent.core.calls import ORIGIN, Caller, Origin, Progress, Sink
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import (
-    Blocked,
-    Error,
-    InvalidArguments,
-    RateLimited,
-    SettingsError,
-    StorageError,
-    TooLarge,
-    as_error,
-)
+from perplexity_agent.core.errors import Blocked, Error, InvalidArguments
 from perplexity_agent.core.results import Failure, Result
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.shortening import fit, weight
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, digest, dumps, strings
 from perplexity_agent.core.text.scrub import Scrubber
-from perplexity_agent.core.threads import sized
-from perplexity_agent.jobs.budget import Budget
-from perplexity_agent.jobs.manager import Jobs, Order
+from perplexity_agent.core.workers import sized
+from perplexity_agent.jobs.manager import Jobs
 from perplexity_agent.perplexity.client import Api
 from perplexity_agent.perplexity.transport import Attempt, Transport
 from perplexity_agent.service import catalog
@@ -41,13 +31,12 @@ from perplexity_agent.service.functions import Functions, Handler
 from perplexity_agent.service.history import History
 from perplexity_agent.service.limits import RateLimit
 from perplexity_agent.service.metrics import Metrics
-from perplexity_agent.service.operation import Operation
+from perplexity_agent.service.operation import AnyOperation
 from perplexity_agent.service.runner import Runner
 from perplexity_agent.service.safety import SafeSink, make_safe
 from perplexity_agent.store.database import Database
-from perplexity_agent.store.ledger import Ledger
+from perplexity_agent.store.jobs import JobRecord
 from perplexity_agent.store.offloads import Offloads
-from perplexity_agent.store.responses import Responses
 from perplexity_agent.web.fetcher import Fetcher
 
 MAX_ARGUMENT_CHARS = 15 * 1024 * 1024
@@ -72,6 +61,7 @@ class Reply:
     def unwrap(self) -> Result:
         """The result; or the failure, raised."""
         if error := self.error:
+            error.security_flags = self.result.to_json().get("security_flags")
             raise error
         return self.result
 
@@ -98,18 +88,17 @@ class Service:
         self.audit = Audit(settings, scrubber, clock)
         self.metrics = Metrics(clock)
         self.functions = Functions(functions or {})
-        self.budget = Budget(Ledger(database), settings.daily_budget_usd, clock, settings.monthly_budget_usd)
         self._transport = Transport(settings, scrubber, clock, self._observe, direct=simulated)
         self.api = Api(self._transport, scrubber, settings.max_response_bytes)
         self._fetcher = fetcher or Fetcher(settings, clock=clock)
         self._offloads = Offloads(database)
-        self._responses = Responses(database, settings.max_responses_per_session)
-        cache = FinanceCache(settings.finance_cache_ttl_s, clock)
-        shared = (self.api, self.budget, self.metrics, self._offloads, self._responses, cache)
         self.history = History(database, settings.history_days, catalog.parse)
-        self._runner = Runner(settings, scrubber, self._fetcher, self.functions, self.history, *shared)
+        self._runner = Runner(settings, self._fetcher, self.functions, self.history)
         self.offered = self._runner.offered
-        self.jobs = Jobs(settings, database, self.api, self.budget, self._responses, self._runner)
+        self.jobs = jobs = Jobs(settings, database, self.api, self._runner.perform, catalog.parse)
+        self.budget = jobs.budget
+        cache = FinanceCache(settings.finance_cache_ttl_s, clock)
+        self._runner.share(self.api, jobs, jobs.budget, jobs.responses, self.metrics, self._offloads, cache)
         self._network_limit = RateLimit(
             settings.rate_per_minute, settings.rate_burst, clock, ", or raise PERPLEXITY_RATE_PER_MINUTE"
         )
@@ -142,7 +131,7 @@ class Service:
                 refused = False
                 result, outcome = await self._run(operation, request, caller, sink), "ok"
             except Exception as caught:
-                error = as_error(caught)
+                error = errors.as_error(caught)
                 safe = await make_safe(Failure(error=error.to_json()), self.scrubber)
                 result, outcome = Failure.from_json(safe), error.code
                 refused |= outcome in ("not_found", "blocked", "budget_exceeded")
@@ -155,10 +144,11 @@ class Service:
             seconds = self.clock.monotonic() - started
             if name in catalog.TOOLS:
                 self.metrics.count_call(caller.owner, name, outcome, seconds)
-            self.audit.call(caller, name, arguments, outcome, seconds, refused=refused, **facts)
+            facts = {"duration_ms": round(seconds * 1000, 1), **facts}
+            self.audit.call(caller, name, arguments, outcome, refused=refused, **facts)
             ORIGIN.reset(origin)
 
-    def _validate(self, name: str, arguments: Any, caller: Caller) -> tuple[Operation[Any, Any], Request]:
+    def _validate(self, name: str, arguments: Any, caller: Caller) -> tuple[AnyOperation, Request]:
         self._screen(name)
         if name not in self.offered(caller):
             problem = Blocked if name in catalog.TOOLS else InvalidArguments
@@ -176,13 +166,13 @@ class Service:
         except ValueError as error:
             raise InvalidArguments(f"The arguments are {error}. Flatten them.") from None
         if sum(map(len, texts)) > MAX_ARGUMENT_CHARS:
-            raise TooLarge(f"The arguments hold over {MAX_ARGUMENT_CHARS:,} characters. Send less.")
+            raise errors.TooLarge(f"The arguments hold over {MAX_ARGUMENT_CHARS:,} characters. Send less.")
         if any(map(self.scrubber.holds_secret, texts)):
             raise InvalidArguments(
                 "An argument holds one of this server's secrets, so nothing was sent. Remove it."
             )
 
-    async def _admit(self, operation: Operation[Any, Any], request: Request, caller: Caller) -> None:
+    async def _admit(self, operation: AnyOperation, request: Request, caller: Caller) -> None:
         if request.reads_files and not caller.trusted:
             raise Blocked("Only the command line and the library read local files. Send the text, or a URL.")
         if operation.is_paid(request):
@@ -190,7 +180,7 @@ class Service:
         jobs = [] if operation.housekeeping else self.jobs.running(caller.owner)
         unattended = sum(not job.listeners for job in jobs)
         if self._running[caller.owner] + unattended > self.settings.max_calls_per_owner:
-            raise RateLimited(
+            raise errors.RateLimited(
                 "Too many of your calls and jobs are running. Wait for some, or raise "
                 "PERPLEXITY_MAX_CALLS_PER_OWNER.",
                 retry_after_s=1,
@@ -199,35 +189,32 @@ class Service:
         if wait := limit.take(caller.owner, _TURN_PATIENCE_S):
             await self.clock.sleep(wait)
         if request.owned_response:
-            await authorize(self._responses, caller, request.owned_response)
+            await authorize(self.jobs.responses, caller, request.owned_response)
 
     async def _run(
-        self, operation: Operation[Any, Any], request: Request, caller: Caller, listener: Sink | None
+        self, operation: AnyOperation, request: Request, caller: Caller, listener: Sink | None
     ) -> Result:
-        sink = SafeSink(listener, self.scrubber)
-        if operation.is_paid(request) or (operation.slow and not caller.waits):
-            result = await self.jobs.call(self._order(operation, request, caller), caller, sink)
+        sink, paid = SafeSink(listener, self.scrubber), operation.is_paid(request)
+        if paid or (operation.slow and not caller.waits):
+            job, quick = self._job(operation, request, caller), operation.quick or not paid
+            result = await self.jobs.call(job, request.as_json, caller, sink, quick)
         else:
             if operation.activity:
                 sink(Progress(operation.activity))
-            result = await self._runner.run(operation, request, caller, sink, self.jobs)
+            result = await self._runner.run(operation, request, caller, sink)
         sink.flush()
         if result.spent:
             return result.warned(self.scrubber.json(await self.budget.warnings(caller)))
         return result
 
-    def _order(self, operation: Operation[Any, Any], request: Request, caller: Caller) -> Order:
+    def _job(self, operation: AnyOperation, request: Request, caller: Caller) -> JobRecord:
         # A job that may read private pages is never shared with a caller who may not.
         identity = [caller.owner, self._runner.may_read_private(caller), operation.name, request.as_json]
-        label = shorten(request.subject[:400], 80)
-        return Order(
-            operation.name,
-            request.as_json,
-            digest(dumps(identity)),
-            label,
-            operation.activity,
-            operation.quick or not operation.is_paid(request),
+        job_id, label = "job_" + os.urandom(16).hex(), shorten(request.subject[:400], 80)
+        job = JobRecord(
+            job_id, caller.owner, operation.name, digest(dumps(identity)), label, self.clock.now()
         )
+        return replace(job, progress=operation.activity)
 
     async def _fit(self, result: Result, caller: Caller) -> Reply:
         text, limit = dumps(value := result.to_json()), self.settings.max_tool_output_chars
@@ -237,7 +224,7 @@ class Service:
         handles: Json = {"truncated": True}
         try:
             handles["retrieve_key"] = await self._offloads.put(caller.owner, value)
-        except StorageError as error:
+        except errors.StorageError as error:
             lost = shorten(self.scrubber.text(f"The whole result could not be kept. {error}"), 500)
             handles["warnings"] = [lost, *result.warnings[:2]]
         if self.simulated:
@@ -253,7 +240,7 @@ class Service:
 def _secrets(settings: Settings) -> list[str]:
     tokens = (settings.http_auth_token, settings.metrics_token)
     secrets = [token.get_secret_value() for token in tokens if token]
-    with suppress(SettingsError):  # Free calls need no key.
+    with suppress(errors.SettingsError):  # Free calls need no key.
         secrets.append(settings.key())
     for proxy in net.proxies(settings).values():
         with suppress(ValueError):

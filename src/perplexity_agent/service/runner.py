@@ -1,7 +1,6 @@
 """Runs an operation's function with what it asks for, makes its result safe, and keeps it in the history."""
 
 import secrets
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -10,16 +9,14 @@ from perplexity_agent.core.errors import SettingsError
 from perplexity_agent.core.results import Result
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.jsontext import Json, digest
-from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.jobs.buyer import Buyer
-from perplexity_agent.jobs.manager import Jobs
 from perplexity_agent.service import catalog
 from perplexity_agent.service.arguments import Request
 from perplexity_agent.service.functions import Functions
 from perplexity_agent.service.history import History
-from perplexity_agent.service.operation import Operation
+from perplexity_agent.service.operation import AnyOperation
 from perplexity_agent.service.operations.fetch import FETCH
-from perplexity_agent.service.operations.recall import RECALL
+from perplexity_agent.service.operations.housekeeping import RECALL
 from perplexity_agent.service.operations.responses import CALL_FUNCTION
 from perplexity_agent.service.safety import make_safe
 from perplexity_agent.web.fetcher import Fetcher
@@ -28,34 +25,27 @@ from perplexity_agent.web.reader import Reader
 
 class Runner:
     """A function may ask for the `Caller`, a `Sink` for progress, a `Reader`, the `Functions`, a `Buyer`
-    if it is paid, the `Jobs` if it is not, and any of the `shared` objects.
+    if it is paid, and any object that was given to `share`.
     """
 
-    def __init__(
-        self,
-        settings: Settings,
-        scrubber: Scrubber,
-        fetcher: Fetcher,
-        functions: Functions,
-        history: History,
-        *shared: object,
-    ) -> None:
+    def __init__(self, settings: Settings, fetcher: Fetcher, functions: Functions, history: History) -> None:
         aliases = catalog.OFFICIAL if settings.compat else {}
         wanted = settings.tools and [aliases.get(name, name) for name in settings.tools]
-        optional = {CALL_FUNCTION.name: bool(functions), RECALL.name: settings.recall}
+        optional = {CALL_FUNCTION.name: bool(functions.handlers), RECALL.name: settings.recall}
         try:
             enabled = catalog.chosen(wanted) - {name for name, is_on in optional.items() if not is_on}
         except ValueError as error:
             raise SettingsError(f"PERPLEXITY_TOOLS is invalid: {error}") from None
         self._offered = cache(lambda allowlist: enabled & catalog.chosen(allowlist))
         self._settings = settings
-        self._scrubber = scrubber
+        self._scrubber = history.scrubber
         self._fetcher = fetcher
         self._functions = functions
         self._history = history
-        self._shared: dict[Any, object] = {
-            type(each): each for each in (settings, scrubber, history, *shared)
-        }
+        self._shared: dict[Any, object] = {Settings: settings, History: history}
+
+    def share(self, *objects: object) -> None:
+        self._shared |= {type(each): each for each in objects}
 
     def offered(self, caller: Caller) -> frozenset[str]:
         allowed = None if caller.tools is None else frozenset(caller.tools).intersection(catalog.TOOLS)
@@ -64,11 +54,9 @@ class Runner:
     def may_read_private(self, caller: Caller) -> bool:
         return caller.trusted and self._settings.fetch_allow_private
 
-    async def run(
-        self, operation: Operation[Any, Any], request: Request, caller: Caller, sink: Sink, jobs: Jobs
-    ) -> Result:
+    async def run(self, operation: AnyOperation, request: Request, caller: Caller, sink: Sink) -> Result:
         """Run a free call."""
-        result = await self._call(operation, request, caller, sink, {Jobs: jobs, Buyer | None: None})
+        result = await self._call(operation, request, caller, sink, None)
         safe = await make_safe(result, self._scrubber)
         if operation.paid and request.is_kept:
             self._history.keep(secrets.token_hex(16), caller, operation.name, request.subject, safe)
@@ -78,23 +66,14 @@ class Runner:
         job = buyer.job
         operation = catalog.TOOLS[job.record.tool]
         request = operation.request.parse(job.arguments)
-        result = await self._call(
-            operation, request, job.caller, job.emit, {Buyer: buyer, Buyer | None: buyer}
-        )
+        result = await self._call(operation, request, job.caller, job.emit, buyer)
         safe = await make_safe(result.warned(job.warnings), self._scrubber)
         if request.is_kept and result.age_s is None:
             self._history.keep(digest(job.record.id)[:32], job.caller, operation.name, request.subject, safe)
         return safe
 
-    parse = staticmethod(catalog.parse)
-
     async def _call(
-        self,
-        operation: Operation[Any, Any],
-        request: Request,
-        caller: Caller,
-        sink: Sink,
-        more: Mapping[Any, object],
+        self, operation: AnyOperation, request: Request, caller: Caller, sink: Sink, buyer: Buyer | None
     ) -> Result:
         offered = self.offered(caller)
         reader = Reader(
@@ -107,6 +86,7 @@ class Runner:
             allow_files=caller.trusted,
         )
         functions = self._functions if CALL_FUNCTION.name in offered else Functions({})
-        have = {**self._shared, Caller: caller, Sink: sink, Reader: reader, Functions: functions, **more}
+        have = {**self._shared, Caller: caller, Sink: sink, Reader: reader, Functions: functions}
+        have[Buyer] = have[Buyer | None] = buyer
         result: Result = await operation.run(request, *(have[kind] for kind in operation.needs))
         return result

@@ -7,7 +7,7 @@ from perplexity_agent.core.results import Flag, Result, SecurityFlags
 from perplexity_agent.core.text import injection
 from perplexity_agent.core.text.jsontext import Json, dumps
 from perplexity_agent.core.text.scrub import Scrubber, StreamScrubber
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 
 log = logging.getLogger(__name__)
 

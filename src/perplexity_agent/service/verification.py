@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import get_args
 from urllib.parse import unquote, urljoin
 
-from perplexity_agent.claims import Case, Source, Verdict, check, surroundings
-from perplexity_agent.core.document import Block, claims_of, sentences_of
+from perplexity_agent.claims.batches import check
+from perplexity_agent.claims.quotes import surroundings
+from perplexity_agent.claims.values import Case, Source, Verdict
+from perplexity_agent.core.document import Block, Support, claims_of, sentences_of
 from perplexity_agent.core.errors import Blocked, Error, Unsupported
 from perplexity_agent.core.results import Flag, Problem
 from perplexity_agent.core.results.verification import (
@@ -20,8 +22,6 @@ from perplexity_agent.core.results.verification import (
     Coverage,
     DeadLink,
     Evidence,
-    Mismatch,
-    Support,
     Tally,
     Verification,
 )
@@ -30,7 +30,7 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import digest, dumps
 from perplexity_agent.core.text.urls import is_web
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.service.judge import judge
 from perplexity_agent.web import media
@@ -70,17 +70,13 @@ class Verifier:
         claims = [Claim(each.statement, each.urls, inherited=each.inherited) for each in cited]
         if list_only:
             listed = CheckedClaim(claim="", support="unchecked", score=0, evidence=[], reasons=[])
-            result, failures = _verification([listed] * len(claims), judged=False), {}
+            results = [listed.replace(inherited=claim.inherited) for claim in claims]
+            result, failures = _verification(results, judged=False), {}
         else:
             pages = await self._read(claims, source.parent if isinstance(source, Path) else None)
             result, failures = await self._check(claims, pages, of_a_document=True), _failures(claims, pages)
         results = [
-            verdict.replace(
-                claim=shorten(each.text, _LONGEST_CLAIM),
-                line=each.line,
-                urls=each.urls,
-                inherited=each.inherited,
-            )
+            verdict.replace(claim=shorten(each.text, _LONGEST_CLAIM), line=each.line, urls=each.urls)
             for verdict, each in zip(result.results, cited, strict=True)
         ]
         coverage = _coverage(blocks, result.summary)
@@ -192,11 +188,12 @@ def _result(claim: Claim, case: Case, verdict: Verdict, *, with_context: bool) -
         evidence[0] = evidence[0].replace(before=before, after=after)
     return CheckedClaim(
         claim=claim.text,
+        inherited=claim.inherited,
         support=verdict.support,
         score=round(verdict.score, 3),
         evidence=evidence,
         reasons=list(verdict.reasons),
-        mismatches=[Mismatch(**vars(each)) for each in verdict.mismatches],
+        mismatches=list(verdict.mismatches),
     )
 
 

@@ -20,6 +20,7 @@ T = TypeVar("T")
 OLDEST_SQLITE = (3, 34)
 """What RHEL 9 and Debian 11 ship. It has no RETURNING, and ON CONFLICT must name its columns."""
 _APPLICATION_ID = 0x50504C58
+_PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON")
 _LOCK_PATIENCE_S = 5
 # Checking reads the whole file, so in a larger one damage shows only when that part is used.
 _CHECKED_UP_TO_BYTES = 32 * 1024 * 1024
@@ -131,12 +132,7 @@ class Database:
             if (mode := self.path.stat().st_mode) & 0o077:
                 with suppress(OSError):
                     self.path.chmod(mode & 0o700)
-            for pragma in (
-                "journal_mode = WAL",
-                "synchronous = NORMAL",
-                "foreign_keys = ON",
-                "secure_delete = ON",
-            ):
+            for pragma in _PRAGMAS:
                 db.execute(f"PRAGMA {pragma}")
             if version < len(MIGRATIONS):
                 self._migrate(db)

@@ -57,18 +57,12 @@ class HistoryTable:
             return True
         async with self._database.transaction() as db:
             rows = db.execute(f"SELECT id, {_COLUMNS} {_UNINDEXED}", (limit,)).fetchall()
-            db.executemany(
-                "INSERT INTO history_words (rowid, holder, heading, text) VALUES (?, ?, ?, ?)",
-                [
-                    (
-                        row[0],
-                        _holder(row["owner"]),
-                        _spaced(row["subject"]),
-                        _spaced(text_of(Entry(*row[1:]))),
-                    )
-                    for row in rows
-                ],
-            )
+            for row_id, *fields in rows:
+                entry = Entry(*fields)
+                db.execute(
+                    "INSERT INTO history_words (rowid, holder, heading, text) VALUES (?, ?, ?, ?)",
+                    (row_id, _holder(entry.owner), _spaced(entry.subject), _spaced(text_of(entry))),
+                )
         return len(rows) < limit
 
     async def expire(self) -> None:
@@ -87,17 +81,12 @@ class HistoryTable:
         """The entries that have all of the words, the best first. A match in the subject counts for more."""
         if not (words := _quoted_words(query)):
             return []
+        match = f"holder: {_holder(owner)} AND {{heading text}}: ({' AND '.join(words)})"
         return await self._select(
             """JOIN (SELECT rowid AS id, bm25(history_words, 0, 10, 1) AS score FROM history_words
                      WHERE history_words MATCH ? ORDER BY rowid DESC LIMIT ?) USING (id)
                WHERE owner = ? AND created_at > ? ORDER BY score, id DESC LIMIT ?""",
-            (
-                f"holder: {_holder(owner)} AND {{heading text}}: ({' AND '.join(words)})",
-                max(_RANKED, limit),
-                owner,
-                self._oldest(),
-                limit,
-            ),
+            (match, max(_RANKED, limit), owner, self._oldest(), limit),
         )
 
     async def starting(self, owner: str, key: str) -> list[Entry]:

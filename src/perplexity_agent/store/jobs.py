@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal
 
@@ -16,6 +16,8 @@ REUSABLE = "reusable"
 """A step whose value has this key set is handed on to the repeat of a job that did not get to its end."""
 _KEPT_S = 7 * 24 * 3600
 _REPEAT_WINDOW_S = 600
+_REPEATABLE = """SELECT * FROM jobs WHERE fingerprint = ? AND (state = 'running' AND NOT cancel_requested
+    OR state IN ('done', 'interrupted') AND NOT received AND finished_at > ?) ORDER BY rowid DESC LIMIT 1"""
 
 
 @dataclass
@@ -45,23 +47,24 @@ class LeaseLost(Exception):
 
 class JobTable:
     def __init__(self, database: Database, driver: str, timeout_s: float) -> None:
-        self._timeout_s = timeout_s
+        self.timeout_s = timeout_s
+        self.clock = database.clock
         self._database = database
         self._driver = driver
         self._now = database.clock.now
         self.presence = Presence(database.path, driver)
 
     async def repeatable(self, fingerprint: str) -> JobRecord | None:
-        return self._twin(await self._database.query(*self._repeatable(fingerprint)))
+        since = self._now() - _REPEAT_WINDOW_S
+        return self._twin(await self._database.query(_REPEATABLE, (fingerprint, since)))
 
     async def insert(
         self, job: JobRecord, steps: Mapping[str, Any], *, unless_repeat: bool
     ) -> JobRecord | None:
         """Store a job as ours. With `unless_repeat`, return an identical one instead, if there is one."""
         async with self._database.transaction() as db:
-            if unless_repeat and (
-                twin := self._twin(db.execute(*self._repeatable(job.fingerprint)).fetchall())
-            ):
+            since = self._now() - _REPEAT_WINDOW_S
+            if unless_repeat and (twin := self._twin(db.execute(_REPEATABLE, (job.fingerprint, since)))):
                 return twin
             self.presence.announce()
             row = astuple(replace(job, driver=self._driver, lease_until=self._now() + LEASE_S))
@@ -159,7 +162,7 @@ class JobTable:
         rows = await self._database.query(
             """SELECT * FROM jobs WHERE finished_at IS NULL
                AND (created_at NOT BETWEEN ? AND ? OR cancel_requested)""",
-            (self._now() - self._timeout_s, self._now() + LEASE_S),
+            (self._now() - self.timeout_s, self._now() + LEASE_S),
         )
         return [job for row in rows if self.has_lapsed(job := JobRecord(*row))]
 
@@ -181,19 +184,10 @@ class JobTable:
             (self._driver,),
         )
 
-    def _repeatable(self, fingerprint: str) -> tuple[str, tuple[str, float]]:
-        return (
-            """SELECT * FROM jobs WHERE fingerprint = ?
-               AND (state = 'running' AND NOT cancel_requested
-                    OR state IN ('done', 'interrupted') AND NOT received AND finished_at > ?)
-               ORDER BY rowid DESC LIMIT 1""",
-            (fingerprint, self._now() - _REPEAT_WINDOW_S),
-        )
-
-    def _twin(self, rows: list[sqlite3.Row]) -> JobRecord | None:
+    def _twin(self, rows: Iterable[sqlite3.Row]) -> JobRecord | None:
         """The job, unless it began so long ago that its answer is old. A live process's job is never old."""
-        for job in (JobRecord(*row) for row in rows):
-            recent = job.created_at > self._now() - _REPEAT_WINDOW_S - self._timeout_s
+        for job in [JobRecord(*row) for row in rows]:
+            recent = job.created_at > self._now() - _REPEAT_WINDOW_S - self.timeout_s
             if recent or (job.state == "running" and self.presence.is_alive(job.driver)):
                 return job
         return None
@@ -208,10 +202,6 @@ class JobTable:
         self._put_steps(db, job_id, steps)
 
     def _put_steps(self, db: sqlite3.Connection, job_id: str, steps: Mapping[str, Any]) -> None:
-        db.executemany(
-            "REPLACE INTO job_steps VALUES (?, ?, ?)",
-            [
-                (job_id, name, value if isinstance(value, dict | list) else json.dumps(value))
-                for name, value in steps.items()
-            ],
-        )
+        for name, value in steps.items():
+            stored = value if isinstance(value, dict | list) else json.dumps(value)
+            db.execute("REPLACE INTO job_steps VALUES (?, ?, ?)", (job_id, name, stored))

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from perplexity_agent.store.database import Database
 
-_SPENT = """SELECT total(amount) FILTER (WHERE day = ?1),
-            total(amount) FILTER (WHERE day = ?1 AND owner = ?2), total(amount),
-            total(unsettled) FILTER (WHERE day = ?1)
-            FROM daily_spend WHERE day BETWEEN substr(?1, 1, 7) AND ?1"""
-_RESERVED = """SELECT total(amount), total(amount) FILTER (WHERE owner = ?2) FROM ledger
-               WHERE settled = 0 AND reserved_until > 0 AND day = ?1"""
+_SPENT = """SELECT * FROM
+    (SELECT total(amount) FILTER (WHERE day = ?1), total(amount) FILTER (WHERE day = ?1 AND owner = ?2),
+     total(amount), total(unsettled) FILTER (WHERE day = ?1)
+     FROM daily_spend WHERE day BETWEEN substr(?1, 1, 7) AND ?1),
+    (SELECT total(amount), total(amount) FILTER (WHERE owner = ?2)
+     FROM ledger WHERE settled = 0 AND reserved_until > 0 AND day = ?1)"""
 
 Prices = Mapping[str, tuple[float, float]]
 """Each model's USD per million input and output tokens."""
@@ -66,8 +66,7 @@ class Ledger:
         settled = charge.reserved_until is None
         async with self._database.transaction() as db:
             self._end_stale_reservations(db)
-            whose = (charge.day, charge.owner)
-            admit(_spent(db.execute(_SPENT, whose).fetchone(), db.execute(_RESERVED, whose).fetchone()))
+            admit(_spent(db.execute(_SPENT, (charge.day, charge.owner)).fetchone()))
             _add(db, account, amount, 0 if settled else amount, 1)
             added = db.execute(
                 """INSERT INTO ledger (day, owner, tool, amount, settled, typical, reserved_until)
@@ -104,8 +103,7 @@ class Ledger:
         return float(sum(old["amount"] for old in unknown) / 1e6)
 
     async def spent(self, day: str, owner: str) -> Spent:
-        [totals], [reserved] = [await self._database.query(sql, (day, owner)) for sql in (_SPENT, _RESERVED)]
-        return _spent(totals, reserved)
+        return _spent(*await self._database.query(_SPENT, (day, owner)))
 
     async def in_flight(self, since_day: str) -> float:
         """The USD that requests under way have reserved."""
@@ -147,8 +145,8 @@ def _micros(usd: float) -> int:
     return round(usd * 1e6)
 
 
-def _spent(totals: sqlite3.Row, reserved: sqlite3.Row) -> Spent:
-    return Spent(*(amount / 1e6 for amount in (*totals, *reserved)))
+def _spent(amounts: sqlite3.Row) -> Spent:
+    return Spent(*(amount / 1e6 for amount in amounts))
 
 
 def _account(charge: sqlite3.Row) -> tuple[str, str, str]:

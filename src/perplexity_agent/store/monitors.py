@@ -44,10 +44,8 @@ class MonitorTable:
             return Monitor(*db.execute(sql, (space_id, kind, target)).fetchone())
 
     async def all(self) -> list[Monitor]:
-        return [
-            Monitor(*row)
-            for row in await self._database.query(f"SELECT {_COLUMNS} FROM monitors ORDER BY id")
-        ]
+        rows = await self._database.query(f"SELECT {_COLUMNS} FROM monitors ORDER BY id")
+        return [Monitor(*row) for row in rows]
 
     async def of(self, space_id: int) -> list[Monitor]:
         return [monitor for monitor in await self.all() if monitor.space_id == space_id]

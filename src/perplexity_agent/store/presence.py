@@ -4,6 +4,7 @@ Each holds a lock on an empty file beside the store, which the system releases w
 does the locking, because that works on every system, between containers, and within one process.
 """
 
+import glob
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -22,17 +23,12 @@ class Presence:
         """Take this process's lock, and remove the files that killed processes have left."""
         if self._lock:
             return
-        with suppress(
-            OSError, sqlite3.Error
-        ):  # Without the lock, this process is judged by its leases alone.
+        with suppress(OSError, sqlite3.Error):  # Without the lock, it is judged by its leases alone.
             self._file.touch(0o600)
             self._lock = sqlite3.connect(self._file, isolation_level=None)
             self._lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            for file in self._file.parent.iterdir():
-                old = (
-                    str(file).startswith(self._prefix) and file.stat().st_mtime < time.time() - _BEING_MADE_S
-                )
-                if old and not _is_locked(file):
+            for file in self._file.parent.glob(glob.escape(Path(self._prefix).name) + "*"):
+                if file.stat().st_mtime < time.time() - _BEING_MADE_S and not _is_locked(file):
                     file.unlink()
 
     def is_alive(self, name: str | None) -> bool:

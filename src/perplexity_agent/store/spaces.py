@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from perplexity_agent.core.text.jsontext import Json, loads
-from perplexity_agent.core.text.parts import parts
+from perplexity_agent.core.text.passages import parts
 from perplexity_agent.core.text.scrub import Scrubber
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.core.text.words import is_unspaced, terms
@@ -94,16 +94,10 @@ def _entries(sources: Iterable[Source], scrubber: Scrubber) -> list[Entry]:
     ]
 
 
-def _index(
-    db: sqlite3.Connection,
-    space_id: int,
-    passages: Iterable[Entry],
-    *,
-    tab_id: int | None = None,
-    message_id: int | None = None,
-) -> None:
+def _index(db: sqlite3.Connection, place: tuple[int, int | None, int | None], passages: list[Entry]) -> None:
+    """`place` is the ids of the Space, and of either the tab or the message."""
     for passage, its_terms in passages:
-        row = (space_id, tab_id, message_id, passage.title, passage.url, passage.text)
+        row = (*place, passage.title, passage.url, passage.text)
         added = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
         db.execute("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", (added.lastrowid, its_terms))
 
@@ -186,7 +180,7 @@ class TabTable:
     async def body(self, tab: Tab) -> Body:
         """Empty if the tab has been closed meanwhile."""
         rows = await self._database.query("SELECT * FROM tab_bodies WHERE tab_id = ?", (tab.id,))
-        return _body(rows[0]["text"], loads(rows[0]["details"])) if rows else Body("")
+        return _body(rows[0]) if rows else Body("")
 
     async def put(self, space_id: int, kind: Kind, url: str, title: str, body: Body) -> tuple[Tab, list[str]]:
         """Add a tab, or refill the one for that URL. Also returns the titles of those closed to make room."""
@@ -205,7 +199,7 @@ class TabTable:
             tab = Tab(*db.execute(_TAB_AT, (space_id, address)).fetchone())
             db.execute("REPLACE INTO tab_bodies VALUES (?, ?, ?)", (tab.id, details, body.text))
             db.execute("DELETE FROM passages WHERE tab_id = ?", (tab.id,))
-            _index(db, space_id, entries, tab_id=tab.id)
+            _index(db, (space_id, tab.id, None), entries)
             closed = db.execute(
                 """SELECT id, title FROM tabs WHERE space_id = ? AND id != ?
                    ORDER BY visit DESC LIMIT -1 OFFSET ?""",
@@ -242,17 +236,16 @@ class TabTable:
         tabs = []
         for row in await self._database.query(sql, (space_id, last)):
             if not (tab := await self.find(space_id, row["url"])):
-                body = _body(row["text"], loads(row["details"]))
-                tab, _ = await self.put(space_id, row["kind"], row["url"], row["title"], body)
+                tab, _ = await self.put(space_id, row["kind"], row["url"], row["title"], _body(row))
                 await self.regroup({tab.id: row["group_name"]})
             tabs.append(tab)
         await self._database.query(_FORGET + "= ?", (space_id, last))
         return tabs
 
 
-def _body(text: str, details: Json) -> Body:
-    sources = [Source(**each) for each in details["sources"]]
-    return Body(text, sources, details["flags"], details["warnings"], details["state"])
+def _body(row: sqlite3.Row) -> Body:
+    details = loads(row["details"])
+    return Body(row["text"], **details | {"sources": [Source(**each) for each in details["sources"]]})
 
 
 @dataclass(frozen=True)
@@ -284,7 +277,7 @@ class MessageTable:
             if role in _RECALLED_AS:
                 entries = _entries([Source("", "", text)], self._database.scrubber)
                 named = [(Source(_RECALLED_AS[role], "", each.text), words) for each, words in entries]
-                _index(db, space_id, named, message_id=message.id)
+                _index(db, (space_id, None, message.id), named)
             if self._most:
                 db.execute(
                     """DELETE FROM messages WHERE id IN

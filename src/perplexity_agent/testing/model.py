@@ -109,13 +109,8 @@ def _report(data: Json) -> Json:
         "key_findings": findings,
         "open_questions": [f"{lead} {' '.join(unanswered)}?"] if lead and unanswered else [],
         "claims": [
-            {
-                "claim": sentence,
-                "supporting_urls": [sources[index]["url"]],
-                "quote": sentence,
-                "confidence": "high",
-            }
-            for index, sentence in chosen
+            {"claim": said, "supporting_urls": [sources[index]["url"]], "quote": said, "confidence": "high"}
+            for index, said in chosen
         ],
     }
 
@@ -132,12 +127,8 @@ def _verdicts(data: Json) -> Json:
         wanted = terms(case["claim"]).keys()
         share = len(wanted & terms(quote).keys()) / max(len(wanted), 1)
         support = "likely" if share > 0.7 else "unclear" if share > 0.35 else "unlikely"
-        return {
-            "id": case["id"],
-            "support": support,
-            "quote": quote,
-            "reason": f"{share:.0%} of its words match",
-        }
+        reason = f"{share:.0%} of its words match"
+        return {"id": case["id"], "support": support, "quote": quote, "reason": reason}
 
     return {"verdicts": [verdict(case) for case in objects(data.get("claims"))]}
 

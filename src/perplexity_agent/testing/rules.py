@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from perplexity_agent.core.text.jsontext import Json, member, objects, string
+from perplexity_agent.core.text.words import word_set
 from perplexity_agent.testing.corpus import parse_date
 
 LEVELS = {
@@ -68,15 +69,7 @@ _FIELDS = {
         "function": "type name description parameters strict",
     }.items()
 }
-_RESERVED = {
-    "web_search",
-    "search_web",
-    "people_search",
-    "search_people",
-    "fetch_url",
-    "finance_search",
-    "sandbox",
-}
+_RESERVED = word_set("web_search search_web people_search search_people fetch_url finance_search sandbox")
 _TYPES = {"object", "array", "string", "number", "integer", "boolean", "null"}
 
 
@@ -118,10 +111,8 @@ def _check_filters(filters: Json, where: str) -> None:
     recency = filters.get("search_recency_filter")
     message = f"{where}search recency filter must be one of: hour day week month year"
     _need(recency in (None, "hour", "day", "week", "month", "year"), message)
-    _need(
-        len(filters.get("search_domain_filter", ())) <= 20,
-        f"{where}search domain filter must be at most 20; search domain filter has a max length of 20",
-    )
+    message = f"{where}search domain filter must be at most 20; search domain filter has a max length of 20"
+    _need(len(filters.get("search_domain_filter", ())) <= 20, message)
     for name in filters.keys() & _DATES.split():
         try:
             parse_date(filters[name])
@@ -154,10 +145,8 @@ def model_of(body: Json) -> str:
 def check_create(body: Json, models: dict[str, tuple[float, float]]) -> None:
     _only("request", body)
     _need(body.get("input"), "validation failed: input cannot be empty")
-    _need(
-        body.keys() & {"effort", "preset", "model", "models"},
-        "validation failed: a model or effort is required",
-    )
+    chosen = body.keys() & {"effort", "preset", "model", "models"}
+    _need(chosen, "validation failed: a model or effort is required")
     _need(not body.keys() >= {"effort", "preset"}, "validation failed: send either effort or preset")
     _need(level_of(body) in ("", *LEVELS), "validation failed: unknown effort")
     for model in body.get("models") or [model_of(body)]:

@@ -92,9 +92,8 @@ class SimulatedRun:
     def snapshot(self, status: str | None = None) -> Json:
         status = status or (self.outcome if self.finished else "in_progress")
         delivered, level = status in ("completed", "incomplete"), rules.level_of(self.request)
-        partial = (
-            [] if status == "queued" else [item for item in self.output if item.get("type") != "message"]
-        )
+        partial = [item for item in self.output if item.get("type") != "message" and status != "queued"]
+        has_usage = delivered or (status in _ERRORS and self._script.reports_usage)
         return {
             **{name: self.request.get(name, default) for name, default in _ECHOED.items()},
             **dict.fromkeys(("effort", "preset") if level else (), f"{level}@2026-11-11.0"),
@@ -105,9 +104,7 @@ class SimulatedRun:
             "completed_at": self._created_at if status == "completed" else None,
             "model": rules.model_of(self.request) if delivered or not level else level,
             "output": self.output if delivered else partial,
-            "usage": self.usage()
-            if delivered or (status in _ERRORS and self._script.reports_usage)
-            else None,
+            "usage": self.usage() if has_usage else None,
             "error": _ERRORS.get(status),
             "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
         }
@@ -200,9 +197,8 @@ def _item_events(index: int, item: Json) -> Iterator[Json]:
     added = {"type": "response.output_item.added", "output_index": index}
     if item.get("type") == "search_results":
         # Upstream announces its own search as a function call, which a client must not run.
-        call = {
-            **_function_call({"name": "search_web"}, ""),
-            "arguments": dumps({"queries": item.get("queries")}),
+        call = _function_call({"name": "search_web"}, "") | {
+            "arguments": dumps({"queries": item.get("queries")})
         }
         yield {**added, "item": call}
         for kind in ("queries", "results"):

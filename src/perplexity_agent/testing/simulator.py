@@ -152,12 +152,8 @@ class Simulator:
             request.throttled = True
             raise Refusal("Request rate limit exceeded", _ERROR_TYPES[429], 429)
         recent.extend([now] * weight)
-        counts = {
-            "limit": limit,
-            "remaining": limit - len(recent),
-            "used": len(recent),
-            "reset": int(time.time()) + 1,
-        }
+        used = len(recent)
+        counts = {"limit": limit, "remaining": limit - used, "used": used, "reset": int(time.time()) + 1}
         return {f"x-ratelimit-{name}": str(count) for name, count in counts.items()}
 
     def _serve(self, request: Received, script: Script) -> Reply:

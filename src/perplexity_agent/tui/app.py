@@ -1,10 +1,8 @@
 """Puts the panes together, passes input to the session, and redraws what the session says has changed."""
 
-from typing import ClassVar
-
 from textual import events
 from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.theme import Theme
@@ -60,7 +58,7 @@ class Browser(App[None]):
     AUTO_FOCUS = "Prompt, HelpScreen Document, OutlineScreen OptionList"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("escape", "cancel"),
         Binding("ctrl+n", "switch_tab(1)"),
         Binding("ctrl+p", "switch_tab(-1)"),
@@ -166,10 +164,8 @@ class Browser(App[None]):
             self.workspace.sought = words.rpartition(" ")[0]
             self.action_find(step)
             return
-        self._found = (
-            f"{number} of {count} · F3 next · F4 previous · Esc clears" if count else "not in this tab"
-        )
-        self._found = f"“{shorten(words, 30)}”: {self._found}"
+        found = f"{number} of {count} · F3 next · F4 previous · Esc clears" if count else "not in this tab"
+        self._found = f"“{shorten(words, 30)}”: {found}"
         self.hint.update(Content(self._found), layout=False)
 
     def action_switch_tab(self, step: int) -> None:
@@ -236,9 +232,8 @@ class Browser(App[None]):
     def _show_hint(self) -> None:
         if self.focused is self.prompt:
             busy = any(turn.activity for turn in self.session.turns.values())
-            hint = help.hint_for(self.prompt.value) or (
-                help.BUSY_HINT if busy else self._found or help.PROMPT_HINT
-            )
+            usual = help.BUSY_HINT if busy else self._found or help.PROMPT_HINT
+            hint = help.hint_for(self.prompt.value) or usual
         else:
             hint = help.SIDEBAR_HINT if self.focused is self.sidebar else help.DOCUMENT_HINT
         if self.hint.content != Content(hint):

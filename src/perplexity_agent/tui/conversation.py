@@ -48,9 +48,7 @@ class Conversation(Vertical):
 
 def _said(message: Message) -> list[Block]:
     if message.role in ("user", "command"):
-        line = (
-            message.text if len(message.text) <= _SHOWN_OF_A_LINE else message.text[:_SHOWN_OF_A_LINE] + "…"
-        )
+        line = message.text[:_SHOWN_OF_A_LINE] + ("…" if message.text[_SHOWN_OF_A_LINE:] else "")
         return [Block(f"❯ {line}", "said", spaced=False, owner=message.id)]
     if message.role == "error":
         return [Block(f"✗ {message.text}", "bad", owner=message.id)]

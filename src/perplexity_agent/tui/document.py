@@ -4,12 +4,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -36,8 +35,8 @@ _MARKUP = re.compile(r"\*\*|`|\\(?=\W)")
 
 
 class Document(ScrollView, can_focus=True):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"document--{tone}" for tone in _TONES}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    COMPONENT_CLASSES = {f"document--{tone}" for tone in _TONES}
+    BINDINGS = [
         Binding("right", "pick_link(1)"),
         Binding("left", "pick_link(-1)"),
         Binding("enter", "open_link"),
@@ -112,9 +111,8 @@ class Document(ScrollView, can_focus=True):
         if self._sheet and self._sought and y < self._sheet.height:
             at, row = self._sheet.place_of(y)
             for nth, match in enumerate(self._sheet.matches(at, self._sought)):
-                style = self.get_component_rich_style(
-                    f"document--{'current' if (at, nth) == self._current else 'match'}"
-                )
+                tone = "current" if (at, nth) == self._current else "match"
+                style = self.get_component_rich_style(f"document--{tone}")
                 for start, end in (span for its_row, *span in match if its_row == row):
                     line = restyled(line, start, end, style)
         if self._picked and self.has_focus and (self._picked[0] == y or self._picked[1].startswith(NOTE)):
@@ -191,11 +189,8 @@ class Document(ScrollView, can_focus=True):
         links: list[tuple[int, str]] = []
         above: list[str] = []
         for y in range(self.scroll_offset.y, self.scroll_offset.y + self.size.height):
-            urls = (
-                [url for segment in self._sheet.line(y) if (url := url_of(segment.style))]
-                if self._sheet
-                else []
-            )
+            line = self._sheet.line(y) if self._sheet else ()
+            urls = [url for segment in line if (url := url_of(segment.style))]
             links += [(y, url) for url in dict.fromkeys(urls) if [url] != above[-1:] or url != urls[0]]
             above = urls
         return links

@@ -1,10 +1,9 @@
 """What tells the user what to do: the first screen, the line of hints, and the help screen."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import ModalScreen
 
 from perplexity_agent.core.text.markdown import escape
@@ -54,7 +53,7 @@ def hint_for(line: str) -> str | None:
 
 
 class HelpScreen(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,f1", "dismiss")]
+    BINDINGS = [Binding("escape,q,f1", "dismiss")]
 
     def compose(self) -> ComposeResult:
         document = Document()

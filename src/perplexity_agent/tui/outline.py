@@ -1,10 +1,9 @@
 """The current tab's headings, to jump to."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import ModalScreen
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
@@ -15,7 +14,7 @@ from perplexity_agent.tui.typesetting import Block
 class OutlineScreen(ModalScreen[int]):
     """Its result is the number of the chosen heading's block."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,ctrl+o", "dismiss")]
+    BINDINGS = [Binding("escape,q,ctrl+o", "dismiss")]
 
     def __init__(self, blocks: Sequence[Block], current: int) -> None:
         super().__init__()

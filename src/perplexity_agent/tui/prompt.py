@@ -1,9 +1,7 @@
 """The input line, with completion and history."""
 
-from typing import ClassVar
-
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.suggester import Suggester
 from textual.widgets import Input
 
@@ -22,7 +20,7 @@ class _Completer(Suggester):
 
 
 class Prompt(Input):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("tab", "complete"),
         Binding("up", "browse(1)"),
         Binding("down", "browse(-1)"),

@@ -40,9 +40,8 @@ class Reader(Vertical):
         self.show_note(None)
         self._places[self._shown] = self.document.place
         self._shown = tab.id if tab else None
-        blocks = (
-            _blocks(tab, body) if tab else help.welcome(simulated=self._workspace.client.service.simulated)
-        )
+        simulated = self._workspace.client.service.simulated
+        blocks = _blocks(tab, body) if tab else help.welcome(simulated=simulated)
         self.document.show(blocks, self._places.get(self._shown, Place()))
         self.border_title = Content(tab.title if tab else "perplexity-agent")
         self.query_one("#toolbar").display = tab is not None
@@ -50,9 +49,8 @@ class Reader(Vertical):
         flags.display = bool(body.flags)
         flags.update(f"⚠ {counted(len(body.flags), 'suspected prompt injection')}")
         if tab:
-            self.query_one("#address", Static).update(
-                tab.url if tab.kind == "page" else tab.kind.capitalize()
-            )
+            address = tab.url if tab.kind == "page" else tab.kind.capitalize()
+            self.query_one("#address", Static).update(address)
             button = self.query_one(Button)
             button.label, command = _NEXT_STEP if tab.kind == "plan" else _SUMMARISE
             button.action = f"app.submit({command!r})"
@@ -67,13 +65,8 @@ class Reader(Vertical):
 
 
 def _blocks(tab: Tab, body: Body) -> list[Block]:
-    notices = [
-        *(
-            f"**⚠ {escape(flag['pattern'].replace('_', ' '))}:** {escape(flag['excerpt'])}"
-            for flag in body.flags
-        ),
-        *(f"**⚠** {escape(warning)}" for warning in body.warnings),
-    ]
+    notices = [f"**⚠ {escape(f['pattern'].replace('_', ' '))}:** {escape(f['excerpt'])}" for f in body.flags]
+    notices += [f"**⚠** {escape(warning)}" for warning in body.warnings]
     citations = tuple(source.url for source in body.sources) if tab.kind != "search" else ()
     text, sentences = body.text or "*This page has no text.*", tuple(body.state.get("notes", ()))
     return [*blocks_of("\n".join(notices)), *blocks_of(text, citations, sentences=sentences)]

@@ -1,9 +1,8 @@
 """The tabs, under their groups."""
 
 from itertools import groupby
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
@@ -23,7 +22,7 @@ _ICONS = {
 
 
 class Sidebar(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("delete,backspace", "app.submit('/close')")]
+    BINDINGS = [Binding("delete,backspace", "app.submit('/close')")]
 
     def __init__(self, session: Session) -> None:
         super().__init__(classes="pane", markup=False)

@@ -41,6 +41,5 @@ class StatusBar(Horizontal):
         if not workspace.monitors:
             return spend
         troubled = sum(bool(monitor.problem) for monitor in workspace.monitors)
-        return (
-            f"{counted(len(workspace.monitors), 'monitor')}{f' ({troubled} ⚠)' if troubled else ''} · {spend}"
-        )
+        trouble = f" ({troubled} ⚠)" if troubled else ""
+        return f"{counted(len(workspace.monitors), 'monitor')}{trouble} · {spend}"

@@ -21,8 +21,8 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from perplexity_agent.core.text.clean import clean
-from perplexity_agent.core.text.markdown import code_blocks
-from perplexity_agent.core.text.parts import parts
+from perplexity_agent.core.text.markdown import prose_spans
+from perplexity_agent.core.text.passages import parts
 from perplexity_agent.core.text.urls import is_web
 from perplexity_agent.core.text.words import UNSPACED
 
@@ -73,12 +73,7 @@ def blocks_of(
     text: str, citations: tuple[str, ...] = (), owner: int = 0, sentences: tuple[str, ...] = ()
 ) -> list[Block]:
     """Each heading starts a block, so that the outline can jump to it."""
-    prose = [0, *chain.from_iterable(code_blocks(text)), len(text)]
-    starts = [
-        found.start()
-        for at in range(0, len(prose), 2)
-        for found in _HEADING.finditer(text, *prose[at : at + 2])
-    ]
+    starts = [found.start() for span in prose_spans(text) for found in _HEADING.finditer(text, *span)]
     return [
         Block(part, citations=citations, owner=owner, sentences=sentences)
         for start, end in pairwise([0, *starts, len(text)])

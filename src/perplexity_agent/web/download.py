@@ -113,7 +113,7 @@ class Downloader:
             try:
                 return await attempt(target, _NEXT_ADDRESS_AFTER_S)
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-                if _certificate_problem(error):
+                if net.certificate_problem(error):
                     raise
         return await attempt(last)
 
@@ -165,7 +165,7 @@ def _refusal(host: str, response: httpx2.Response) -> Error:
 
 
 def _failure(host: str, error: Exception, *, proxied: bool) -> Error:
-    if problem := _certificate_problem(error):
+    if problem := net.certificate_problem(error):
         return UpstreamError(
             f"The certificate of {host} was rejected ({problem}). "
             "If a private authority signs it, point SSL_CERT_FILE at that authority's PEM file."
@@ -178,11 +178,3 @@ def _failure(host: str, error: Exception, *, proxied: bool) -> Error:
             f"{host} could not be read through the proxy ({reason}). Check the URL and HTTPS_PROXY."
         )
     return UpstreamError(f"The connection to {host} failed ({reason}). Check the URL, or try again later.")
-
-
-def _certificate_problem(error: BaseException | None) -> str | None:
-    while error is not None:
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return shorten(clean(getattr(error, "verify_message", None) or str(error)), 120).rstrip(".")
-        error = error.__cause__ or error.__context__
-    return None

@@ -10,17 +10,10 @@ from weakref import WeakValueDictionary
 
 import httpx2
 
-from perplexity_agent.core import net
+from perplexity_agent.core import errors, net
 from perplexity_agent.core.calls import LOCAL
 from perplexity_agent.core.clock import Clock
-from perplexity_agent.core.errors import (
-    Blocked,
-    Error,
-    InvalidArguments,
-    SettingsError,
-    TimedOut,
-    UpstreamError,
-)
+from perplexity_agent.core.errors import Blocked, Error, UpstreamError
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.web import media
 from perplexity_agent.web.cache import Copy, Key, PageCache, caching_headers, lifetime
@@ -81,11 +74,11 @@ class Fetcher:
             async with asyncio.timeout(self._timeout):
                 page = await self._cached(key, recent, lambda old: self._load(target, key, old))
         except TimeoutError:
-            raise TimedOut(
+            raise errors.TimedOut(
                 f"{host_of(target)} was not read within {self._timeout:g} s. "
                 "Try again, or raise PERPLEXITY_TIMEOUT."
             ) from None
-        except SettingsError as error:
+        except errors.SettingsError as error:
             raise UpstreamError(str(error)) from error
         return replace(page, url=url, final_url=str(given) if page.final_url == key.url else page.final_url)
 
@@ -100,7 +93,7 @@ class Fetcher:
         async def search(_: Copy | None) -> Copy:
             now = self._clock.now()
             for candidate in candidates:
-                with suppress(Error, SettingsError):
+                with suppress(Error, errors.SettingsError):
                     found = await self._follow(candidate, key)
                     # Many sites answer any unknown path with an HTML page.
                     if found.page.content_type not in media.HTML and found.page.text:
@@ -173,7 +166,7 @@ class Fetcher:
                 reply, outcome = await self._visit(url, key, cookies, old)
             except Blocked as error:
                 raise Blocked(f"The page redirects elsewhere. {error.message}") if hop else error from None
-            except InvalidArguments:
+            except errors.InvalidArguments:
                 raise UpstreamError("The page redirects to a malformed URL. Try another source.") from None
             fresh_for = min(fresh_for, lifetime(reply.status_code, reply.headers, started))
             if isinstance(outcome, Page):

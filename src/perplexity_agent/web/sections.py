@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from perplexity_agent.core.text import passages
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.core.text.markdown import code_blocks
+from perplexity_agent.core.text.markdown import prose_spans
 from perplexity_agent.core.text.sentences import Span
 
 _MAX_HEADINGS = 10_000
@@ -33,7 +33,6 @@ _LINK_OR_CODE = re.compile(
 )
 _PARAGRAPH = re.compile(r"^[ \t]*+\S.*+(?:\n[ \t]*+\S.*+)*+", re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) ")
-_GAP = "\n…\n"
 _SHORTEST_EXCERPT = 300
 _TYPICAL_BLOCK_CHARS = 600
 
@@ -52,7 +51,7 @@ class Section:
 
 
 def sections(text: str) -> list[Section]:
-    matches = (match for start, end in _prose(text) for match in _HEADING.finditer(text, start, end))
+    matches = (match for start, end in prose_spans(text) for match in _HEADING.finditer(text, start, end))
     headings = list(islice(matches, _MAX_HEADINGS))
     ends = dict.fromkeys(range(1, 7), len(text))  # By level: where a section that starts here would end.
     extents = []
@@ -115,7 +114,7 @@ def nearest(outline: Sequence[Section], name: str) -> list[str]:
 def without_links(text: str) -> str:
     """The text with each link's words but not its target. Code is left as it is."""
     parts, done = [], 0
-    for start, end in _prose(text):
+    for start, end in prose_spans(text):
         parts += [text[done:start], _unlinked(text[start:end])]
         done = end
     return "".join(parts)
@@ -135,7 +134,7 @@ def matching(text: str, query: str, room: int) -> str:
     for block in order:
         headings = {(each.start, each.body): text[each.start : each.body] for each in block.path}
         headings = {span: line for span, line in headings.items() if span not in chosen}
-        left = room - sum(len(line) + len(_GAP) + 1 for line in headings.values())
+        left = room - sum(len(line) + len(passages.GAP) + 1 for line in headings.values())
         content = text[block.start : block.end]
         if len(content) > left:
             # A block is cut up only if it could never fit, or if nothing better has been chosen.
@@ -146,7 +145,7 @@ def matching(text: str, query: str, room: int) -> str:
             if not (content := passages.select(content, query, left)):
                 continue
         chosen |= headings | {(block.start, block.end): content}
-        room = left - len(content) - len(_GAP) - 1
+        room = left - len(content) - len(passages.GAP) - 1
     return _with_gaps(text, chosen)
 
 
@@ -184,7 +183,7 @@ def _blocks(text: str, outline: Sequence[Section]) -> list[_Block]:
 def _paragraphs(text: str) -> Iterator[tuple[Span, bool]]:
     """Each run of lines, and whether it is fenced code."""
     done = 0
-    for start, end in _prose(text):
+    for start, end in prose_spans(text):
         if done < start:
             yield (done, start), True
         yield from ((match.span(), False) for match in _PARAGRAPH.finditer(text, start, end))
@@ -229,19 +228,10 @@ def _with_gaps(text: str, chosen: Mapping[Span, str]) -> str:
             parts.append("\n\n" if start - done > 1 else "\n")
         elif done is not None:
             # Without a blank line, the mark would be read as a row of the table.
-            parts.append("\n" + _GAP if parts[-1].endswith("|") else _GAP)
+            parts.append("\n" + passages.GAP if parts[-1].endswith("|") else passages.GAP)
         parts.append(chosen[start, end])
         done = end
     return "".join(parts)
-
-
-def _prose(text: str) -> Iterator[Span]:
-    """The stretches before, between and after the fenced code blocks."""
-    done = 0
-    for start, end in code_blocks(text):
-        yield done, start
-        done = end
-    yield done, len(text)
 
 
 def _level(heading: re.Match[str]) -> int:

@@ -23,16 +23,10 @@ _AS_MODULE = ["-P", "-m", "perplexity_agent"]
 _SMALL_RESULTS = {f"{PREFIX}MAX_TOOL_OUTPUT_CHARS": "8000"}
 # Clients pass on few variables, and without these the server would look for its key and store elsewhere.
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_XDG_CONFIG = ("XDG_CONFIG_HOME", ".config")
 _KEY_VARIABLES = {f"{PREFIX}API_KEY", f"{PREFIX}API_KEY_FILE"}
 # What is kept of another program's entry, besides our settings. Approvals were for that program, so they go.
-_KEPT_VARIABLES = {
-    f"{PREFIX}TIMEOUT_MS",
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "SSL_CERT_FILE",
-}
+_KEPT_VARIABLES = f"{PREFIX}TIMEOUT_MS HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE".split()
 _KEPT_OPTIONS = {
     "timeout",
     "connect_timeout",
@@ -73,11 +67,9 @@ def _folder(variable: str, usual: str) -> Path:
 
 
 def _app_settings() -> Path:
-    usual = {
-        "darwin": Path.home() / "Library/Application Support",
-        "win32": _folder("APPDATA", "AppData/Roaming"),
-    }
-    return usual.get(sys.platform) or _folder("XDG_CONFIG_HOME", ".config")
+    if sys.platform == "darwin":
+        return Path.home() / "Library/Application Support"
+    return _folder("APPDATA", "AppData/Roaming") if sys.platform == "win32" else _folder(*_XDG_CONFIG)
 
 
 def _claude_desktop() -> Path:
@@ -94,7 +86,7 @@ def _hermes() -> Path:
 
 
 def _opencode() -> Path:
-    commented = _folder("XDG_CONFIG_HOME", ".config") / "opencode/opencode.jsonc"
+    commented = _folder(*_XDG_CONFIG) / "opencode/opencode.jsonc"
     return commented if commented.exists() else commented.with_suffix(".json")
 
 
@@ -179,7 +171,7 @@ def local_entry(client: Client, options: Sequence[str], recall: bool, earlier: A
     if is_ours(earlier):
         options = options or [each for each in _options(earlier) if each != "--demo"]
     else:
-        known = _KEPT_VARIABLES | {PREFIX + name.upper() for name in Settings.model_fields}
+        known = {*_KEPT_VARIABLES, *(PREFIX + name.upper() for name in Settings.model_fields)}
         if is_placeholder(string(variables, f"{PREFIX}API_KEY")):
             # The entry has no key of its own, and the saved one must not go to another program's address.
             known.remove(f"{PREFIX}BASE_URL")

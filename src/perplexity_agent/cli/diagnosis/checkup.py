@@ -79,9 +79,8 @@ def _settings(loaded: Loaded) -> Iterator[Finding]:
     yield from (Finding("Settings", "warning", at_home(warning)) for warning in loaded.warnings)
     config = config_file()
     if os.name == "posix" and config.exists() and config.stat().st_mode & 0o077:
-        yield Finding(
-            "Settings", "warning", f"Other users can read {at_home(config)}.", "Run `chmod 600` on it."
-        )
+        fix = "Run `chmod 600` on it."
+        yield Finding("Settings", "warning", f"Other users can read {at_home(config)}.", fix)
 
 
 def _shown(value: object) -> str:
@@ -98,9 +97,8 @@ def _key(service: Service, loaded: Loaded) -> Finding:
     except SettingsError as error:
         return Finding.of("Key", error)
     origin = loaded.origins.get("api_key") or loaded.settings.api_key_file
-    return Finding(
-        "Key", "ok", at_home(f"{masked(key)}, from {'the simulator' if service.simulated else origin}")
-    )
+    origin = "the simulator" if service.simulated else origin
+    return Finding("Key", "ok", at_home(f"{masked(key)}, from {origin}"))
 
 
 def _network(service: Service) -> Finding:
@@ -155,9 +153,8 @@ def _budget(spent: float, allowed: float | None, period: str, kind: str) -> Find
     if spent < allowed:
         return Finding("Budget", "ok", text)
     turn = "00:00 UTC" if kind == "daily" else "next month"
-    return Finding(
-        "Budget", "failure", text, f"Wait until {turn}, or raise {PREFIX}{kind.upper()}_BUDGET_USD."
-    )
+    fix = f"Wait until {turn}, or raise {PREFIX}{kind.upper()}_BUDGET_USD."
+    return Finding("Budget", "failure", text, fix)
 
 
 async def _handshake(options: Options, *, simulated: bool) -> Finding:
@@ -170,15 +167,10 @@ async def _handshake(options: Options, *, simulated: bool) -> Finding:
             # The list is given while the server loads, so only a call shows that it has started.
             await client.call_tool("retrieve", {"key": "none"})
     except Error as error:
-        return Finding(
-            "Server", "failure", error.message, "Run `perplexity-agent` alone to see all that it says."
-        )
-    how = " with --demo" if simulated else ""
-    return Finding(
-        "Server",
-        "ok",
-        f"It started{how} in {seconds:.1f} s, and offers {counted(len(tools), 'tool')} on stdio.",
-    )
+        fix = "Run `perplexity-agent` alone to see all that it says."
+        return Finding("Server", "failure", error.message, fix)
+    how, offered = " with --demo" if simulated else "", counted(len(tools), "tool")
+    return Finding("Server", "ok", f"It started{how} in {seconds:.1f} s, and offers {offered} on stdio.")
 
 
 def _clients() -> Iterator[Finding]:

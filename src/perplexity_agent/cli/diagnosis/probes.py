@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 from perplexity_agent.cli.diagnosis.checkup import versions
 from perplexity_agent.core.calls import USER, Progress, Sink
 from perplexity_agent.core.errors import Error, RateLimited
+from perplexity_agent.core.results.responses import Response
 from perplexity_agent.core.settings import Settings
 from perplexity_agent.core.text.counts import counted, dollars
-from perplexity_agent.core.text.jsontext import STRING, Json, closed_object, member, string
+from perplexity_agent.core.text.jsontext import STRING, Json, closed_object, string
 from perplexity_agent.core.text.markdown import as_code
 from perplexity_agent.service.client import AsyncClient
+from perplexity_agent.service.fields import ResponseFormat
 
 _TOPIC = "How well do heat pumps work in cold weather?"
 _LONG_TASK = "Compare ten national field trials of heat pumps, reading the report of each."
@@ -23,53 +24,32 @@ class Inconclusive(Error):
     pass
 
 
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    result: Literal["ok", "inconclusive", "FAILED"]
-    seconds: float
-    detail: str
-
-
-@dataclass(frozen=True)
-class Report:
-    target: str
-    outcomes: list[Outcome]
-    cost_usd: float
-
-    def as_markdown(self) -> str:
-        rows = [
-            f"| {each.name} | {each.result} | {each.seconds:.1f} s | {as_code(each.detail)} |"
-            for each in self.outcomes
-        ]
-        return "\n".join(
-            [
-                "### perplexity-agent doctor --live\n",
-                f"- {versions()}",
-                f"- Run on {datetime.now(UTC):%Y-%m-%d} against {self.target}",
-                f"- Booked: {dollars(self.cost_usd)}, which may include an estimate for the cancelled run\n",
-                "| Check | Result | Time | What was seen |",
-                "|---|---|---|---|",
-                *rows,
-            ]
-        )
-
-
-async def run_all(client: AsyncClient, sink: Sink) -> Report:
-    budget, clock = client.service.budget, client.service.clock
-    before, outcomes = await budget.today(USER), []
+async def run_all(client: AsyncClient, sink: Sink) -> tuple[str, set[str]]:
+    """The report as Markdown, and the names of the probes that failed."""
+    service, rows, failed = client.service, [], set()
+    before = await service.budget.today(USER)
     for name, probe in PROBES.items():
         sink(Progress(name))
-        started = clock.monotonic()
-        result: Literal["ok", "inconclusive", "FAILED"]
+        started = service.clock.monotonic()
         try:
             result, detail = "ok", await probe(client)
+        except (Inconclusive, RateLimited) as error:
+            result, detail = "inconclusive", error.message
         except Error as error:
-            result, detail = "inconclusive" if isinstance(error, Inconclusive) else "FAILED", error.message
-        outcomes.append(
-            Outcome(name, result, clock.monotonic() - started, client.service.scrubber.text(detail))
-        )
-    return Report(_target(client), outcomes, max((await budget.today(USER)).by_all - before.by_all, 0))
+            result, detail = "FAILED", error.message
+            failed.add(name)
+        seconds = service.clock.monotonic() - started
+        rows.append(f"| {name} | {result} | {seconds:.1f} s | {as_code(service.scrubber.text(detail))} |")
+    booked = max((await service.budget.today(USER)).by_all - before.by_all, 0)
+    head = [
+        "### perplexity-agent doctor --live\n",
+        f"- {versions()}",
+        f"- Run on {datetime.now(UTC):%Y-%m-%d} against {_target(client)}",
+        f"- Booked: {dollars(booked)}, which may include an estimate for the cancelled run\n",
+        "| Check | Result | Time | What was seen |",
+        "|---|---|---|---|",
+    ]
+    return "\n".join([*head, *rows]), failed
 
 
 def _target(client: AsyncClient) -> str:
@@ -79,47 +59,38 @@ def _target(client: AsyncClient) -> str:
     return "the Perplexity API" if usual else "a custom PERPLEXITY_BASE_URL"
 
 
-async def _call(client: AsyncClient, tool: str, **arguments: Any) -> Json:
-    try:
-        return (await client.call(tool, arguments)).to_json()
-    except RateLimited as error:
-        raise Inconclusive(error.message) from None
-
-
 def _expect(holds: object, otherwise: str) -> None:
     if not holds:
         raise Error(otherwise)
 
 
 async def _search(client: AsyncClient) -> str:
-    hits = (await _call(client, "perplexity_search", query=_TOPIC, max_results=3))["results"]
+    hits = (await client.search(_TOPIC, max_results=3)).results
     _expect(0 < len(hits) <= 3, f"{len(hits)} results, where 1 to 3 were asked for")
-    _expect(any(hit.get("snippet") for hit in hits), "no result has a snippet")
+    _expect(any(hit.snippet for hit in hits), "no result has a snippet")
     return f"{counted(len(hits), 'result')}, with snippets"
 
 
 async def _several_queries(client: AsyncClient) -> str:
     queries = [_TOPIC, "How does a tidal power station work?"]
-    hits = (await _call(client, "perplexity_search", queries=queries, max_results=6))["results"]
+    hits = (await client.search(queries=queries, max_results=6)).results
     _expect(0 < len(hits) <= 6, f"{len(hits)} results, where 1 to 6 were asked for in all")
     for subject in ("pump", "tid"):
-        found = any(subject in f"{hit['title']} {hit['snippet']}".lower() for hit in hits)
+        found = any(subject in f"{hit.title} {hit.snippet}".lower() for hit in hits)
         _expect(found, "one of the two queries has no result")
     return f"{counted(len(hits), 'result')} in one list, for both queries"
 
 
 async def _answer(client: AsyncClient) -> str:
-    result = await _call(client, "sonar_ask", question=_TOPIC)
-    text = result["choices"][0]["message"]["content"]
-    _expect("[?]" not in text, "a citation matches no search result")
-    _expect("[1]" in text, "the answer cites nothing")
-    _expect(not member(result, "usage", "cost", "estimated"), "no cost was reported")
-    return f"{result['model']} cited {len(result['citations'])} of its results, and the cost was reported"
+    answer = await client.ask(_TOPIC)
+    _expect("[?]" not in answer.text, "a citation matches no search result")
+    _expect("[1]" in answer.text, "the answer cites nothing")
+    _expect(not answer.usage.estimated, "no cost was reported")
+    return f"{answer.model} cited {len(answer.sources)} of its results, and the cost was reported"
 
 
 async def _stream(client: AsyncClient) -> str:
-    result = await _call(client, "responses_create", input=_TOPIC, stream=True)
-    kinds = [event["type"] for event in result["events"]]
+    kinds = [event["type"] for event in (await client.responses(_TOPIC, stream=True)).events or ()]
     for kind in ("response.created", "response.output_text.delta", "response.completed"):
         _expect(kind in kinds, f"no {kind} among {', '.join(dict.fromkeys(kinds)) or 'no events'}")
     return f"{len(kinds)} events, from created to completed"
@@ -138,9 +109,9 @@ async def _json_object(client: AsyncClient) -> str:
 
 
 async def _json(client: AsyncClient, prompt: str, form: Json) -> Any:
-    result = await _call(client, "responses_create", input=prompt, response_format=form)
+    response = await client.responses(prompt, response_format=ResponseFormat.parse(form))
     try:
-        return json.loads(result["output_text"])
+        return json.loads(response.output_text)
     except ValueError:
         raise Error("the reply is not JSON") from None
 
@@ -149,30 +120,31 @@ async def _decision(client: AsyncClient) -> str:
     source = "The harbour bridge opened to traffic in 1932."
     said = ["The harbour bridge opened in 1932.", "Penguins are fond of the harbour bridge."]
     claims = [{"claim": claim, "source_text": source} for claim in said]
-    result = await _call(client, "verify_claims", claims=claims, checker="model")
-    for warning in result.get("warnings", ()):
+    audit = await client.verify_claims(claims, checker="model")
+    for warning in audit.warnings:
         _expect("budget" in warning, warning)
-    true, false = (verdict["support"] for verdict in result["results"])
+    true, false = (verdict.support for verdict in audit.results)
     _expect(true == "likely" != false, f"a supported claim is {true}, and one that is not stated is {false}")
     return f"{client.service.settings.judge_model} told a supported claim from one that is not stated"
 
 
+def _job_of(queued: Response) -> str:
+    _expect(queued.job_id, f"the run was {queued.status} at once, not queued")
+    return queued.job_id or ""
+
+
 async def _background(client: AsyncClient) -> str:
-    queued = await _call(client, "responses_create", input=_TOPIC, background=True)
-    _expect("job_id" in queued, f"the run was {queued.get('status')} at once, not queued")
-    result = await _call(client, "job_wait", job_id=queued["job_id"])
-    _expect(result.get("status") == "completed", f"the run ended as {result.get('status')}")
-    return f"{queued.get('status')}, then completed"
+    queued = await client.responses(_TOPIC, background=True)
+    status = getattr(await client.job_wait(_job_of(queued)), "status", None)
+    _expect(status == "completed", f"the run ended as {status}")
+    return f"{queued.status}, then completed"
 
 
 async def _cancel(client: AsyncClient) -> str:
-    queued = await _call(
-        client, "responses_create", input=_LONG_TASK, effort="low", max_output_tokens=2000, background=True
-    )
-    _expect("job_id" in queued, f"the run was {queued.get('status')} at once, not queued")
-    await _call(client, "job_cancel", job_id=queued["job_id"])
+    queued = await client.responses(_LONG_TASK, effort="low", max_output_tokens=2000, background=True)
+    await client.job_cancel(_job_of(queued))
     for _ in range(20):  # Cancelling is asynchronous.
-        if (run := await client.service.api.retrieve(queued["id"])).finished:
+        if (run := await client.service.api.retrieve(queued.id)).finished:
             break
         await client.service.clock.sleep(1)
     if run.status in ("completed", "incomplete"):
@@ -183,11 +155,10 @@ async def _cancel(client: AsyncClient) -> str:
 
 async def _synthesis(client: AsyncClient) -> str:
     model = client.service.settings.synthesis_model
-    result = await _call(client, "deep_research", question=_TOPIC, num_subquestions=1)
-    for warning in result.get("warnings", ()):
+    report = await client.research(_TOPIC, num_subquestions=1)
+    for warning in report.warnings:
         _expect(model not in warning, warning)
-    claims = result["report"]["claims"]
-    quoted = sum(bool(claim["evidence"]) for claim in claims)
+    claims, quoted = report.claims, sum(bool(claim.evidence) for claim in report.claims)
     _expect(quoted, f"none of the {len(claims)} claims that {model} wrote has a quote from its source")
     return f"{model} wrote {len(claims)} claims, {quoted} with a quote from the source"
 

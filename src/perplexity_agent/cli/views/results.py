@@ -9,11 +9,11 @@ from perplexity_agent.core.results import Result, Source
 from perplexity_agent.core.results.answers import Answer, SearchResults
 from perplexity_agent.core.results.pages import Pages
 from perplexity_agent.core.results.research import Findings
-from perplexity_agent.core.results.verification import Verification
+from perplexity_agent.core.results.verification import Evidence, Verification
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.render import report
-from perplexity_agent.render.audit import CAVEAT, VERDICTS, headline, lines_of, sheet_of
+from perplexity_agent.render.audit import CAVEAT, VERDICTS, Note, headline, lines_of, sheet_of
 from perplexity_agent.render.files import without_layout
 
 _STYLES = {
@@ -67,50 +67,32 @@ def show_answer(screen: Screen, answer: Answer) -> None:
             screen.heading("In conflict with their sources")
         for each in checks.flagged:
             screen.line(each.claim, lead=BAD)
-            _show_quote(screen, each.quote, "  ")
-            screen.line((each.reason, "bad"), lead="  ")
+            _show_note(screen, Note("unlikely", [each.reason], evidence=Evidence(quote=each.quote)), "  ")
         screen.gap()
-        screen.line(
-            (checks.conclusion, "quiet"), lead=BAD if checks.flagged else DOUBT if checks.unclear else GOOD
-        )
+        mark = BAD if checks.flagged else DOUBT if checks.unclear else GOOD
+        screen.line((checks.conclusion, "quiet"), lead=mark)
 
 
 def show_report(screen: Screen, findings: Findings) -> None:
-    for part in report.parts(findings):
-        match part:
-            case report.Prose(text):
-                screen.markdown(report.with_citations(text, findings))
-            case report.Bullets(title, items):
-                screen.heading(title)
-                for item in items:
-                    screen.line(report.with_citations(item, findings), lead=("• ", "quiet"))
-            case report.Claims(claims):
-                _show_claims(screen, claims)
-            case report.Sources(cited, others):
-                _show_sources(screen, cited or others)
-                if cited and others:
-                    screen.line(
-                        (f"Not cited: {counted(len(others), 'more source')}, in --json and -o.", "quiet")
-                    )
-    checked = report.claims_of(findings)
+    screen.markdown(report.with_citations(findings.answer, findings))
+    claims, (cited, others) = report.claims_of(findings), report.sources_of(findings)
+    margin = _column(claims.values())
+    for title, items in report.lists_of(findings).items():
+        screen.heading(title)
+        for text in items:
+            if isinstance(items, list):
+                screen.line(report.with_citations(text, findings), lead=("• ", "quiet"))
+            else:
+                markers = f" {report.markers(items[text].urls, findings)}"
+                screen.line(text, (markers, "accent"), lead=_badge(items[text], margin))
+                _show_note(screen, items[text], margin)
+                screen.gap()
+    _show_sources(screen, cited or others)
+    if cited and others:
+        screen.line((f"Not cited: {counted(len(others), 'more source')}, in --json and -o.", "quiet"))
     screen.gap()
-    screen.line(
-        checked.conclusion,
-        lead=GOOD if findings.validation_report.passed else BAD if checked.items else DOUBT,
-    )
-
-
-def _show_claims(screen: Screen, claims: list[report.Claim]) -> None:
-    screen.heading("Claims")
-    margin = _column(claim.verdict for claim in claims)
-    for claim in claims:
-        markers = "".join(f"[{number}]" for number in claim.sources)
-        screen.line(claim.text, (f" {markers}", "accent"), lead=_badge(claim.verdict, margin))
-        for quote in claim.quotes:
-            _show_quote(screen, quote, margin)
-        for problem in claim.problems:
-            screen.line((problem, "bad"), lead=margin)
-        screen.gap()
+    mark = GOOD if findings.validation_report.passed else BAD if claims else DOUBT
+    screen.line(report.conclusion(claims), lead=mark)
 
 
 def _show_sources(screen: Screen, sources: list[Source]) -> None:
@@ -156,34 +138,35 @@ def _show_pages(screen: Screen, pages: Pages) -> None:
         warn(f"{error.url} could not be read. {error.message}")
 
 
-def _column(verdicts: Iterable[str]) -> str:
+def _column(notes: Iterable[Note]) -> str:
     """A margin that is as wide as the widest badge."""
-    return " " * (max(map(len, verdicts), default=0) + 4)
+    return " " * (max((len(note.label) for note in notes), default=0) + 2)
 
 
-def _badge(verdict: str, margin: str) -> tuple[str, str]:
-    return f"{VERDICTS[verdict][0]} {verdict}".ljust(len(margin)), _STYLES[verdict]
+def _badge(note: Note, margin: str) -> tuple[str, str]:
+    return note.label.ljust(len(margin)), _STYLES[note.verdict]
 
 
-def _show_quote(screen: Screen, quote: str, margin: str) -> None:
-    screen.line((f"“{quote}”", "quote"), lead=margin)
+def _show_note(screen: Screen, note: Note, margin: str) -> None:
+    if note.evidence:
+        screen.line((f"“{note.evidence.quote}”", "quote"), lead=margin)
+    for reason in note.reasons:
+        screen.line((reason, _STYLES[note.verdict]), lead=margin)
 
 
 def _show_audit(screen: Screen, result: Verification) -> None:
     """The worst come last, where they stay in view."""
     notes = sheet_of(result).notes
-    margin = _column(note.verdict for note in notes.values())
+    margin = _column(notes.values())
     order = list(reversed(VERDICTS))
     for sentence, note in sorted(notes.items(), key=lambda each: order.index(each[1].verdict)):
         screen.gap()
         where = f"Line {sentence.line}{' (inherited)' if note.inherited else ''}: " if sentence.line else ""
         listed = note.verdict == "unchecked"
-        screen.line((where, "heading"), sentence.text, lead="" if listed else _badge(note.verdict, margin))
+        screen.line((where, "heading"), sentence.text, lead="" if listed else _badge(note, margin))
         indent = "  " if listed else margin
-        if note.evidence:
-            _show_quote(screen, note.evidence.quote, indent)
-        for reason in note.reasons if note.verdict != "unreachable" or not result.dead_links else ():
-            screen.line((reason, _STYLES[note.verdict]), lead=indent)
+        if note.verdict != "unreachable" or not result.dead_links:  # Its reasons are the dead links'.
+            _show_note(screen, note, indent)
         for url in [note.evidence.url] if note.evidence and note.evidence.url else note.urls:
             screen.line((url, "accent"), lead=indent, wrap=False)
     if result.dead_links:
@@ -203,14 +186,11 @@ def _show_audit(screen: Screen, result: Verification) -> None:
 
 
 def _tally(result: Verification) -> Iterable[Part]:
-    counts = [
-        (f"{count} {verdict}", verdict) for verdict, count in result.summary if count and verdict in _STYLES
-    ]
+    for verdict, count in result.summary:
+        if count and verdict in _STYLES:
+            yield from (" · ", (f"{count} {verdict}", _STYLES[verdict]))
     if result.coverage and (figures := result.coverage.uncited_figures):
-        counts.append((f"{len(figures)} with an uncited figure", "uncited"))
-    for words, verdict in counts:
-        yield " · "
-        yield words, _STYLES[verdict]
+        yield from (" · ", (f"{len(figures)} with an uncited figure", _STYLES["uncited"]))
 
 
 _VIEWS: dict[type[Result], Callable[[Screen, Any], None]] = {

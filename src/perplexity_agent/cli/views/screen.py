@@ -86,17 +86,8 @@ def _inline(part: Part) -> tuple[str, str]:
     return re.sub(r"[\n\t]\s*", " ", clean(text)), style
 
 
-_THEME = Theme(
-    {
-        "good": "green",
-        "doubt": "yellow",
-        "bad": "red",
-        "accent": "cyan",
-        "quiet": "dim",
-        "heading": "bold",
-        "quote": "dim italic",
-    }
-)
+_TONES = {"good": "green", "doubt": "yellow", "bad": "red", "accent": "cyan"}
+_THEME = Theme(_TONES | {"quiet": "dim", "heading": "bold", "quote": "dim italic"})
 
 
 class _Console(Console):

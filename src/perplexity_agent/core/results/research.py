@@ -3,8 +3,9 @@
 from functools import cache
 from typing import Literal, Self
 
+from perplexity_agent.core.document import Support
 from perplexity_agent.core.results import ChatUsage, Model, Result, Source, Untrusted, texts_of
-from perplexity_agent.core.results.verification import Evidence, Support
+from perplexity_agent.core.results.verification import Evidence
 from perplexity_agent.core.shortening import Stage, cutting, sparing
 from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.jsontext import Json, dumps

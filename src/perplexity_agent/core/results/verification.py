@@ -4,11 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from perplexity_agent.core.document import Block
+from perplexity_agent.core.document import Block, Mismatch, Support
 from perplexity_agent.core.results import ChatUsage, Model, Problem, Result, Untrusted
 from perplexity_agent.core.shortening import Stage, cutting
-
-Support = Literal["likely", "unclear", "unlikely", "unreachable"]
 
 
 class Evidence(Model):
@@ -18,13 +16,6 @@ class Evidence(Model):
     before: str = ""
     after: str = ""
     """The source's words around a document's best quote. MCP clients do not get them."""
-
-
-class Mismatch(Model):
-    """A figure of the claim, and the one that the source has in its place."""
-
-    claimed: str
-    stated: str
 
 
 class CheckedClaim(Model):

@@ -5,7 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
+
+from perplexity_agent.core.text.clean import clean, shorten
 
 Json = dict[str, Any]
 
@@ -26,6 +28,20 @@ def loads(text: str | bytes) -> Any:
         return json.loads(text)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def problems_in(error: ValidationError) -> list[str]:
+    """What is wrong with each member of a value, in one line that never quotes the value."""
+    problems = []
+    for each in error.errors(include_input=False):
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in each["loc"])
+        path = "".join(step for step in steps if step != ".[key]").lstrip(".")
+        message = each["msg"].removeprefix("Value error, ").replace(" after validation", "")
+        if each["type"] in ("model_type", "dict_type", "model_attributes_type"):
+            message = "it should be an object"
+        problem = f"{path} is required" if each["type"] == "missing" else f"{path}: {message}"
+        problems.append(shorten(clean(problem.removeprefix(": ")), 400))
+    return problems
 
 
 def digest(text: str) -> str:

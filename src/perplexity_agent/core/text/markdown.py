@@ -26,6 +26,20 @@ def code_blocks(text: str, *, nested: bool = False) -> Iterator[tuple[int, int]]
         yield start, len(text.rstrip())
 
 
+def prose_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The stretches before, between and after the fenced code blocks."""
+    done = 0
+    for start, end in code_blocks(text):
+        yield done, start
+        done = end
+    yield done, len(text)
+
+
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
 def escape(text: str) -> str:
     """One line that reads as it was written, whatever markup it holds."""
     return _BLOCK_MARKUP.sub(r"\1\\", _INLINE_MARKUP.sub(r"\\\g<0>", " ".join(text.split())))

@@ -1,6 +1,8 @@
-"""Ranks the parts of a text against a query, and picks the best of them verbatim."""
+"""Cuts a text into passages, ranks them against a query, and picks the best of them verbatim."""
 
 import math
+import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 
@@ -10,11 +12,13 @@ from perplexity_agent.core.text.sentences import Span
 from perplexity_agent.core.text.words import is_unspaced, terms
 
 PASSAGE_CHARS = 400
-_GAP = "\n…\n"
+GAP = "\n…\n"
 VERY_SHORT = 200
 # A passage that scores under this share of the best one has matched only the query's commonest words.
 _WORTH_SHOWING = 0.3
 _BREAKS = ("\n", "; ", "；", ", ", "，", "、", " ")
+_BLANK_LINES = re.compile(r"\n\s*\n")
+_TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\n")
 
 
 def pieces(text: str, limit: int = PASSAGE_CHARS) -> list[Span]:
@@ -107,7 +111,10 @@ def select(text: str, query: str, max_chars: int) -> str:
     """The best-matching passages in document order, with a line "…" for each gap; "" if nothing matches."""
     if max_chars < 1:
         return ""
-    spans = _units(text, max_chars)
+    spans: list[Span] = []
+    for start, end in sentences.split(text):  # A code block stays whole if it fits.
+        limit = max_chars if sentences.is_code(text[start:end]) else min(max_chars, PASSAGE_CHARS)
+        spans += cut(text, (start, end), limit)
     ranked = worth_showing(_scores(text, spans, query))
     if not ranked:
         return ""
@@ -119,15 +126,6 @@ def select(text: str, query: str, max_chars: int) -> str:
     for at in ranked:
         excerpt.add_neighbours(at)
     return excerpt.render()
-
-
-def _units(text: str, max_chars: int) -> list[Span]:
-    """The sentences of a text, with long ones cut up. A code block stays whole if it fits."""
-    units: list[Span] = []
-    for start, end in sentences.split(text):
-        limit = max_chars if sentences.is_code(text[start:end]) else min(max_chars, PASSAGE_CHARS)
-        units += cut(text, (start, end), limit)
-    return units
 
 
 def _scores(text: str, spans: Sequence[Span], query: str) -> list[float]:
@@ -146,7 +144,7 @@ class _Excerpt:
         self._text = text
         self._spans = spans
         self._passages = [text[start:end] for start, end in spans]
-        self._room = max_chars + len(_GAP)
+        self._room = max_chars + len(GAP)
         self._chosen: set[int] = set()
         self._headers = list(self._find_headers())
 
@@ -169,16 +167,16 @@ class _Excerpt:
                 self._add(other)
 
     def render(self) -> str:
-        parts = []
+        shown = []
         for at in sorted(self._chosen):
-            parts += [self._passages[at], self._between(at) if at + 1 in self._chosen else _GAP]
-        return "".join(parts[:-1])
+            shown += [self._passages[at], self._between(at) if at + 1 in self._chosen else GAP]
+        return "".join(shown[:-1])
 
     def _add(self, at: int) -> bool:
         if at in self._chosen or at >= len(self._spans):
             return at in self._chosen
         joins = [min(at, other) for other in (at - 1, at + 1) if other in self._chosen]
-        cost = len(self._passages[at]) + len(_GAP) + sum(len(self._between(j)) - len(_GAP) for j in joins)
+        cost = len(self._passages[at]) + len(GAP) + sum(len(self._between(j)) - len(GAP) for j in joins)
         if cost > self._room:
             return False
         self._room -= cost
@@ -196,3 +194,42 @@ class _Excerpt:
                 heading = (at,)
             table = (*table, at)[:2] if passage.startswith("|") else ()
             yield table + heading
+
+
+def parts(text: str, limit: int) -> list[str]:
+    """Markdown in parts of about `limit` characters at most, which each make sense alone.
+
+    Each part of a long code block is fenced, and each part of a long table has its header.
+    """
+    found: list[str] = []
+    for block in _blocks(text):
+        for piece in _pieces(block, limit):
+            if found and len(found[-1]) + len(piece) + 2 <= limit:
+                found[-1] += "\n\n" + piece
+            else:
+                found.append(piece)
+    return found
+
+
+def _blocks(text: str) -> Iterator[str]:
+    """What lies between blank lines, other than those in code."""
+    code, start = list(code_blocks(text)), 0
+    for gap in _BLANK_LINES.finditer(text := text.rstrip() + "\n\n"):
+        at = bisect_right(code, (gap.start(), 0))
+        if not (at and gap.start() < code[at - 1][1]):
+            if (block := text[start : gap.start()].strip("\n")).strip():
+                yield block
+            start = gap.end()
+
+
+def _pieces(block: str, limit: int) -> list[str]:
+    if len(block) <= limit:
+        return [block]
+    head = tail = ""
+    first, _, rest = block.partition("\n")
+    if sentences.is_code(first) and len(first) < limit // 4:
+        fence = first.removesuffix(first.lstrip(first[0]))
+        head, tail, block = first + "\n", "\n" + fence, rest.removesuffix(fence).rstrip()
+    elif (table := _TABLE_HEAD.match(block)) and table.end() < limit // 2:
+        head, block = table[0], block[table.end() :]
+    return [head + block[start:end] + tail for start, end in cut(block, (0, len(block)), limit)]

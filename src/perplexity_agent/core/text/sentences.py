@@ -26,16 +26,7 @@ _TITLES = word_set("""
 _BEFORE_NUMBERS = word_set("""
     apr art aug ch dec eq est feb fig figs jan jul jun mar no nos nov nr oct op pp sec sep sept tab vol
 """)
-_BEFORE_ORDINALS = (
-    " am ",
-    "Am ",
-    " dem ",
-    " den ",
-    " der ",
-    " im ",
-    " vom ",
-    " zum ",
-)  # German: "am 1. März"
+_BEFORE_ORDINALS = (" am ", "Am ", " dem ", " den ", " der ", " im ", " vom ", " zum ")  # "am 1. März"
 _MAY_END = word_set("al ave blvd bros co corp dept etc ft inc jr ltd univ")
 _OPENERS = word_set("A After An As But He However I In It Its She That The Their These They This We")
 _DANGLING = word_set("a an and as at by for from in is of on or than that the to was were with")

@@ -42,10 +42,7 @@ def find_urls(text: str) -> list[str]:
 def _without_punctuation(url: str) -> str:
     depth = 0
     for index, character in enumerate(url):
-        if character == "(":
-            depth += 1
-        elif character == ")":
-            depth -= 1
+        depth += {"(": 1, ")": -1}.get(character, 0)
         if depth < 0:
             url = url[:index]
             break

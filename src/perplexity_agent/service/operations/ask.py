@@ -1,18 +1,20 @@
 """`sonar_ask` and `ask_perplexity`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from perplexity_agent.claims.values import Case, Source
 from perplexity_agent.core.errors import InvalidArguments, UpstreamError
 from perplexity_agent.core.results.answers import Answer, Checks, Conflict
+from perplexity_agent.core.settings import is_model
 from perplexity_agent.core.text.jsontext import objects, present, string
 from perplexity_agent.core.text.passages import best_passage
 from perplexity_agent.core.text.urls import on_domains
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.perplexity import levels
 from perplexity_agent.perplexity.requests import AgentRequest
@@ -43,7 +45,7 @@ def route(model: str) -> str:
     name = model.strip().lower()
     if name.startswith("llama-3.1-sonar-"):
         name = "sonar"
-    if levels.is_model(name):
+    if is_model(name):
         return name
     try:
         return levels.SONAR.get(name) or levels.effort(model)
@@ -69,9 +71,7 @@ class Message(Arguments):
 
 class SonarAsk(FilteredQuestion):
     model: Model = Field(
-        default="sonar",
-        validate_default=True,
-        description="A Sonar name, a level or provider/model.",
+        default="sonar", validate_default=True, description="A Sonar name, a level or provider/model."
     )
     system_prompt: str | None = Field(default=None, max_length=4096)
     reasoning: Reasoning | None = None
@@ -160,7 +160,10 @@ async def _answer(
     if cited.unmatched:
         markers = ", ".join(list(dict.fromkeys(cited.unmatched))[:10])
         warn(f"The answer cited {markers}, which matches no retrieved source and is shown as [?].")
-    sources = cited.sources or _distinct(sorted(run.hits, key=lambda hit: (hit.id is None, hit.id)))
+    retrieved: dict[str, Hit] = {}
+    for hit in [] if cited.sources else sorted(run.hits, key=lambda hit: (hit.id is None, hit.id)):
+        retrieved.setdefault(hit.url, hit)
+    sources = cited.sources or list(retrieved.values())
     if sources and not (cited.sources or request.json_schema):
         warn("The answer cites none of its sources. They are what the search found, and may not back it.")
     citing = [
@@ -169,17 +172,15 @@ async def _answer(
     ]
     allowed = [domain for domain in given.search_domain_filter if not domain.startswith("-")]
     if allowed and (strays := [hit.url for hit in sources if not on_domains(hit.url, allowed)]):
-        warn(
-            "These sources are outside search_domain_filter, which does not confine fetches: "
-            f"{', '.join(strays)}"
-        )
+        strayed = ", ".join(strays)
+        warn(f"These sources are outside search_domain_filter, which does not confine fetches: {strayed}")
 
     texts = [hit.snippet for hit in sources]
     snippets = await sized(sum(map(len, texts)), lambda: list(map(best_passage, texts, citing)))
     created = run.body.get("created_at")
     return Answer(
         id=run.id,
-        created=created if isinstance(created, int) else int(buyer.clock.now()),
+        created=created if isinstance(created, int) else int(buyer.job.clock.now()),
         model=string(run.body, "model") or given.model,
         text=cited.text,
         finish_reason="length" if run.status == "incomplete" else "stop",
@@ -205,8 +206,7 @@ def _annotations(run: Run) -> Iterator[Annotation]:
 
 
 async def _checks(cited: Cited, question: str) -> Checks:
-    # Loaded on first use, to keep start-up short.
-    from perplexity_agent.claims import Case, Source, check
+    from perplexity_agent.claims.batches import check  # Loaded on first use, to keep start-up short.
 
     sources = [Source(hit.snippet, hit.url, hit.title, hit.date or "") for hit in cited.sources]
     cases = [
@@ -227,10 +227,10 @@ async def _checks(cited: Cited, question: str) -> Checks:
 def _searching(request: AgentRequest, given: SonarAsk | AskPerplexity) -> AgentRequest:
     """A level searches by itself, whereas a direct model must be made to."""
     location = {"country": given.country} if given.country else None
-    options = present(filters=given.filters().body() or None, user_location=location)
+    options = present(filters=given.filters() or None, user_location=location)
     tools = ({"type": "web_search", **options},)
     request = replace(request, max_steps=given.max_steps)
-    if not levels.is_model(given.model):
+    if not is_model(given.model):
         return replace(request, effort=given.model, tools=tools if options else ())
     rules = None if request.json_schema else _CITATION_RULES
     return replace(
@@ -245,13 +245,6 @@ def _why_empty(run: Run, limit: str) -> str:
             f"Raise {limit}, which reasoning draws on too."
         )
     return f"The run ended as {run.status[:40]} with no text. Rephrase the question, or try another model."
-
-
-def _distinct(hits: Iterable[Hit]) -> list[Hit]:
-    first: dict[str, Hit] = {}
-    for hit in hits:
-        first.setdefault(hit.url, hit)
-    return list(first.values())
 
 
 ASK = Operation(

@@ -23,6 +23,7 @@ from perplexity_agent.web import navigation, sections
 from perplexity_agent.web.page import Page
 from perplexity_agent.web.reader import Reader
 
+_AS_READ = ("url", "final_url", "title", "content_type", "published", "author", "age_s")
 _PASSAGE_CHARS = 8000
 _LEAST_SHARE_CHARS = 500
 _ADDED_LATER_CHARS = 20  # The pipeline may add `"simulated":true` before it measures a result.
@@ -94,9 +95,7 @@ async def _fetch(given: FetchUrl, reader: Reader, settings: Settings, caller: Ca
     flags = (flag.replace(url=page.url) for page in contents for flag in page.injection_flags)
     result = Pages(contents=contents, errors=errors).flagged(flags)
     # A whole page keeps its outline only if the output budget is about to shorten it.
-    bare = result.replace(
-        contents=[page if page.next_offset else page.replace(outline="") for page in contents]
-    )
+    bare = result.replace(contents=[p if p.next_offset else p.replace(outline="") for p in contents])
     fits = caller.whole_results or weight(dumps(bare.to_json())) + _ADDED_LATER_CHARS <= budget
     return bare if fits else result
 
@@ -128,9 +127,8 @@ def _content(page: Page, index: Page | None, given: FetchUrl, share: int) -> res
             warnings.append("An outline is not searched, so query was ignored.")
     elif given.query:
         # The output budget counts bytes too, and must not cut what was chosen to fit it.
-        room = (
-            share if given.max_chars else min(share * (len(text) + 1) // (weight(text) + 1), _PASSAGE_CHARS)
-        )
+        fitting = share * (len(text) + 1) // (weight(text) + 1)
+        room = share if given.max_chars else min(fitting, _PASSAGE_CHARS)
         if found := sections.matching(text, given.query, room):
             text = found
         else:
@@ -147,13 +145,7 @@ def _content(page: Page, index: Page | None, given: FetchUrl, share: int) -> res
         )
     findings = (*page.injection_flags, *(index.injection_flags if index else ()))
     content = results.Page(
-        url=page.url,
-        final_url=page.final_url,
-        title=page.title,
-        content_type=page.content_type,
-        published=page.published,
-        author=page.author,
-        age_s=page.age_s,
+        **{name: getattr(page, name) for name in _AS_READ},
         injection_flags=[Flag(**vars(finding)) for finding in findings],
         warnings=warnings,
         offset=offset,

@@ -1,4 +1,4 @@
-"""`retrieve`, `job_wait`, `job_cancel` and `server_metrics`."""
+"""`retrieve`, `recall`, `job_wait`, `job_cancel` and `server_metrics`."""
 
 import asyncio
 import json
@@ -9,10 +9,10 @@ from pydantic import Field
 
 from perplexity_agent.core.calls import LOCAL, Caller, Sink
 from perplexity_agent.core.errors import InvalidArguments, StorageError
-from perplexity_agent.core.results import Result
-from perplexity_agent.core.results.accounts import Cancellation
+from perplexity_agent.core.results import Result, Untrusted
+from perplexity_agent.core.results.accounts import Cancellation, HistoryEntry
 from perplexity_agent.core.settings import Settings
-from perplexity_agent.core.shortening import weight
+from perplexity_agent.core.shortening import Stage, cutting, weight
 from perplexity_agent.core.text.jsontext import dumps, string
 from perplexity_agent.core.text.passages import select
 from perplexity_agent.jobs.budget import Budget
@@ -20,12 +20,13 @@ from perplexity_agent.jobs.manager import Jobs
 from perplexity_agent.service.arguments import Request
 from perplexity_agent.service.fields import Handle, Text
 from perplexity_agent.service.history import PREFIX, History
-from perplexity_agent.service.metrics import Metrics, ToolCounts
+from perplexity_agent.service.metrics import Metrics
 from perplexity_agent.service.operation import WEB_TEXT, Operation
 from perplexity_agent.store.offloads import Offloads
 
 _ENVELOPE_CHARS = 200  # Room for the keys around `content`.
 _SEARCHABLE_CHARS = 40
+_RECALLED = 8
 
 
 class Retrieve(Request):
@@ -34,6 +35,10 @@ class Retrieve(Request):
     query: Text | None = Field(
         default=None, description="Return the passages that best match this, not a page."
     )
+
+
+class Recall(Request):
+    query: Text = Field(kw_only=False)
 
 
 class JobHandle(Request):
@@ -54,9 +59,19 @@ class Excerpt(Result):
     content: str
 
 
+class Recalled(Result):
+    results: list[HistoryEntry]
+
+    def untrusted(self) -> Untrusted:
+        return [(each.url, text) for each in self.results for text in (each.subject, each.passage)]
+
+    def shortening(self) -> list[Stage]:
+        return [*super().shortening(), cutting("results")]
+
+
 class ServerMetrics(Result):
     uptime_s: float
-    tools: dict[str, ToolCounts]
+    tools: dict[str, dict[str, int | float]]
     upstream: dict[str, int]
     jobs: dict[str, int]
     spend: dict[str, float | None]
@@ -81,10 +96,9 @@ async def _retrieve(
     else:
         content = _within(stored[given.offset : given.offset + room], room)
         end = given.offset + len(content)
+    nothing = ["Nothing matches the query. Try other words, or none."] if given.query and not content else []
     return Excerpt(
-        warnings=["Nothing matches the query. Try other words, or none."]
-        if given.query and not content
-        else [],
+        warnings=nothing,
         key=given.key,
         offset=given.offset,
         next_offset=end if end < len(stored) else None,
@@ -115,6 +129,12 @@ def _passages(stored: str, query: str, room: int) -> str:
     )
 
 
+async def _recall(given: Recall, history: History, caller: Caller) -> Recalled:
+    entries = await history.find(caller.owner, given.query, _RECALLED)
+    nothing = [] if entries else ["No earlier result has all of those words. Try fewer."]
+    return Recalled(warnings=nothing, results=[entry.replace(sources=[]) for entry in entries])
+
+
 async def _wait(given: JobWait, jobs: Jobs, caller: Caller, sink: Sink) -> Result:
     return await jobs.wait(given.job_id, caller, sink, given.wait_s)
 
@@ -134,8 +154,8 @@ async def _metrics(_: Request, metrics: Metrics, budget: Budget, jobs: Jobs, cal
     return ServerMetrics(
         warnings=warnings,
         uptime_s=metrics.uptime_s,
-        tools=metrics.tools(caller.owner),
-        upstream=metrics.upstream(caller.owner),
+        tools={tool: tally.summary() for tool, tally in metrics.tools[caller.owner].items()},
+        upstream=metrics.upstream[caller.owner],
         jobs={"running": len(jobs.running(caller.owner))},
         spend={"today_usd": today, "budget_usd": min(limits, default=None)},
     )
@@ -175,5 +195,16 @@ METRICS = Operation(
     Request,
     _metrics,
     "Today's spend and budget, running jobs, and your call counts and latencies. Instant and free.",
+    housekeeping=True,
+)
+
+
+RECALL = Operation(
+    "recall",
+    "Recall earlier results",
+    Recall,
+    _recall,
+    "Find your earlier searches, answers and reports that have all of these keywords, as dated passages; "
+    "retrieve reads one by its key. Free." + WEB_TEXT,
     housekeeping=True,
 )

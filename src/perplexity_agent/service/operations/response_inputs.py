@@ -14,6 +14,7 @@ from perplexity_agent.service.functions import MAX_BYTES, check_name
 _MAX_TEXT_CHARS = 1_000_000
 _MAX_ATTACHMENT_BYTES = 5 * 1024 * 1024
 _LongText = Annotated[str, Field(max_length=_MAX_TEXT_CHARS)]
+Prose = Annotated[_LongText, NOT_BLANK]
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\s-]+")
 
 
@@ -63,7 +64,7 @@ class Piece(Arguments):
 
 
 class _TextPart(Piece):
-    text: Annotated[str, Field(max_length=_MAX_TEXT_CHARS), NOT_BLANK]
+    text: Prose
 
 
 class _ImagePart(Piece):
@@ -113,7 +114,7 @@ class _PartsMessage(_Echoed):
 
 class _Message(_Echoed):
     role: Literal["user", "assistant", "system", "developer"]
-    content: Annotated[str, Field(max_length=_MAX_TEXT_CHARS), NOT_BLANK]
+    content: Prose
 
 
 class _FunctionCall(_Echoed):
@@ -173,9 +174,7 @@ class _McpApprovalResponse(Piece):
 class _McpListTools(Piece):
     id: Text | None = None
     server_label: Text | None = None
-    connector_id: str | None = Field(
-        default=None, exclude=True
-    )  # The output item has it; the input does not.
+    connector_id: str | None = Field(default=None, exclude=True)  # Only the output item has it.
     tools: list[Json] | None = None
     error: _LongText | None = None
 
@@ -247,9 +246,7 @@ class _WebSearch(_TokenLimits):
     filters: DatedFilters | None = Field(default=None, exclude=True)
 
     def upstream(self) -> Json:
-        return present(
-            **super().upstream(), filters=self.filters.filters().body() or None if self.filters else None
-        )
+        return super().upstream() | present(filters=(self.filters and self.filters.filters()) or None)
 
 
 class _FetchUrl(Piece):

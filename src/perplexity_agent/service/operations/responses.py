@@ -8,6 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 from perplexity_agent.core.calls import Caller
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.results.responses import FunctionOutput, Response
+from perplexity_agent.core.settings import is_model
 from perplexity_agent.core.text.jsontext import Json, string
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.perplexity import levels
@@ -17,7 +18,6 @@ from perplexity_agent.service import agent
 from perplexity_agent.service.arguments import Request, decoded
 from perplexity_agent.service.fields import (
     COMMAS,
-    NOT_BLANK,
     ONE_OR_MANY,
     Handle,
     OutputTokens,
@@ -27,12 +27,12 @@ from perplexity_agent.service.fields import (
 )
 from perplexity_agent.service.functions import Functions
 from perplexity_agent.service.operation import WEB_TEXT, Operation
-from perplexity_agent.service.operations.response_inputs import TOOL_KINDS, AgentTool, Item, as_items
+from perplexity_agent.service.operations.response_inputs import TOOL_KINDS, AgentTool, Item, Prose, as_items
 from perplexity_agent.service.operations.search import Language
 from perplexity_agent.store.responses import Responses
 
 _LAZY: Any = {"defer_build": True}
-_TEXT: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(max_length=1_000_000), NOT_BLANK], config=_LAZY)
+_TEXT: TypeAdapter[str] = TypeAdapter(Prose, config=_LAZY)
 _ITEMS: TypeAdapter[list[Json]] = TypeAdapter(
     Annotated[list[Item], Field(min_length=1, max_length=500)], config=_LAZY
 )
@@ -46,7 +46,7 @@ def _input(value: Any) -> str | list[Json]:
 
 
 def _model(name: str) -> str:
-    if not levels.is_model(name := name.strip().lower()):
+    if not is_model(name := name.strip().lower()):
         raise ValueError("it must be provider/model, such as openai/gpt-6-luna; for a level, use effort")
     return name
 
@@ -185,11 +185,11 @@ class FinanceSearch(Request):
 
 
 async def _create(given: ResponsesCreate, buyer: Buyer, registered: Functions) -> Response:
-    if given.auto_execute_functions and not registered:
+    if given.auto_execute_functions and not registered.handlers:
         buyer.job.warn("auto_execute_functions did nothing, because no registered functions are on offer.")
-    functions = registered if given.auto_execute_functions else None
-    forced = string(given.tool_choice, "name")
-    if forced and forced not in (functions or ()) and all(tool.get("name") != forced for tool in given.tools):
+    functions = registered if given.auto_execute_functions and registered.handlers else None
+    named = {*(functions.handlers if functions else ()), *(tool.get("name") for tool in given.tools)}
+    if (forced := string(given.tool_choice, "name")) and forced not in named:
         raise InvalidArguments(f"tool_choice names {forced[:64]}, which is neither in tools nor registered.")
     return await agent.create(buyer, given.request(), functions, fall_back=given.fall_back)
 

@@ -8,7 +8,7 @@ from perplexity_agent.core.results import Source
 from perplexity_agent.core.results.answers import SearchResults
 from perplexity_agent.core.text import passages
 from perplexity_agent.core.text.jsontext import string
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 from perplexity_agent.jobs.buyer import Buyer
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import MAX_QUERIES, SearchRequest
@@ -71,12 +71,9 @@ async def _web(given: WebSearch, buyer: Buyer) -> SearchResults:
     queries, max_chars = given.all_queries, given.max_chars
     request = SearchRequest(
         queries if len(queries) > 1 else queries[0],
-        given.max_results,
-        given.max_tokens_per_page,
-        given.search_type,
-        given.filters(),
-        given.country,
-        tuple(given.search_language_filter),
+        filters=given.filters(),
+        languages=tuple(given.search_language_filter),
+        **given.model_dump(include={"max_results", "max_tokens_per_page", "search_type", "country"}),
     )
     found = await _buy(request, buyer)
     size = sum(len(source.snippet) for source in found.results)
@@ -97,9 +94,7 @@ def _cut(sources: list[Source], query: str, max_chars: int) -> list[Source]:
 
 
 async def _people(given: PlainSearch, buyer: Buyer) -> SearchResults:
-    return await _buy(
-        SearchRequest(given.query, given.max_results, given.max_tokens_per_page, "people"), buyer
-    )
+    return await _buy(SearchRequest(**given.model_dump(), search_type="people"), buyer)
 
 
 async def _buy(request: SearchRequest, buyer: Buyer) -> SearchResults:

@@ -6,13 +6,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, PlainSerializer
 from pydantic.json_schema import SkipJsonSchema
 
-from perplexity_agent.perplexity import levels
+from perplexity_agent.core.settings import is_model
 from perplexity_agent.service.fields import ONE_OR_MANY, Checker, FilteredQuestion, Query, Text, Url
 
 
 def _writer(model: str) -> str:
     name = model.strip().lower()
-    if name not in ("sonar", "sonar-pro") and not levels.is_model(name):
+    if name not in ("sonar", "sonar-pro") and not is_model(name):
         raise ValueError("use sonar-pro, sonar or provider/model")
     return name
 

@@ -15,7 +15,7 @@ from perplexity_agent.core.text.clean import clean
 from perplexity_agent.core.text.counts import counted
 from perplexity_agent.core.text.jsontext import Json, present
 from perplexity_agent.core.text.passages import select
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 from perplexity_agent.jobs.buyer import FALLBACK_MODEL, Buyer, Writer
 from perplexity_agent.perplexity import prices
 from perplexity_agent.perplexity.requests import MAX_QUERIES, MAX_QUERY_BYTES, SearchRequest

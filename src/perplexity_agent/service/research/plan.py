@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice, takewhile
 
-from perplexity_agent.claims import language_of
+from perplexity_agent.claims.lexicon import language_of
 from perplexity_agent.core.text import sentences
 from perplexity_agent.core.text.passages import scores
 from perplexity_agent.core.text.words import terms, terms_of_word, word_pattern, word_set

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from perplexity_agent.claims import Source
+from perplexity_agent.claims.values import Source
 from perplexity_agent.core import results
 from perplexity_agent.core.text.jsontext import Json, present
-from perplexity_agent.core.text.passages import pieces, scores, select
+from perplexity_agent.core.text.passages import GAP, pieces, scores, select
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.core.text.words import terms
 from perplexity_agent.perplexity.responses import Hit
@@ -17,7 +17,6 @@ _PAGE_CHARS = 6000
 _GIVEN_CHARS = 40_000  # Shared by the pages and files that the caller names.
 _SNIPPET_CHARS = 1000
 _PASSAGE_CHARS = 600
-_GAP = "\n…\n"
 _TELLING_CHARS = 80  # Two sources may well share a shorter line without either being a copy.
 
 
@@ -119,7 +118,7 @@ class _Passage:
 
     @property
     def size(self) -> int:
-        return self.end - self.start + len(_GAP)
+        return self.end - self.start + len(GAP)
 
 
 class _Said:
@@ -152,7 +151,7 @@ def choose(texts: Sequence[str], queries: Sequence[str], budget: int) -> list[st
     for each in _within(passages, scores(matches), budget):
         if ends[each.source]:
             skipped = texts[each.source][ends[each.source] : each.start]
-            excerpts[each.source] += _GAP if skipped.strip() else skipped
+            excerpts[each.source] += GAP if skipped.strip() else skipped
         excerpts[each.source] += words[each]
         ends[each.source] = each.end
     return excerpts

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 
-from perplexity_agent.claims import Case, Quote, Source, Verdict, check
+from perplexity_agent.claims.batches import check
+from perplexity_agent.claims.values import Case, Quote, Source, Verdict
 from perplexity_agent.core.results.research import FlaggedClaim, ReportClaim, ReportSentence, Validation
 from perplexity_agent.core.results.verification import Evidence
 from perplexity_agent.core.text import sentences
 from perplexity_agent.core.text.passages import scores
 from perplexity_agent.core.text.urls import canonical, find_urls
 from perplexity_agent.core.text.words import terms
-from perplexity_agent.core.threads import sized
+from perplexity_agent.core.workers import sized
 from perplexity_agent.service.research.writing import Draft, DraftClaim
 
 _NEAREST_SOURCES = 3

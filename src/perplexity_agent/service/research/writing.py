@@ -4,10 +4,11 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from perplexity_agent.core.calls import Task
 from perplexity_agent.core.errors import UpstreamError
 from perplexity_agent.core.results.research import Confidence
-from perplexity_agent.core.text.jsontext import STRING, STRINGS, Json, closed_object, member
-from perplexity_agent.jobs.buyer import Task, Writer
+from perplexity_agent.core.text.jsontext import STRING, STRINGS, Json, closed_object, member, problems_in
+from perplexity_agent.jobs.buyer import Writer
 
 _CONFIDENCES = get_args(Confidence)
 _PLAN = Task(
@@ -82,7 +83,6 @@ async def synthesize(writer: Writer, step: str, data: Json) -> Draft:
             # Escapes inside the JSON text can spell characters that were not there to be cleaned before.
             return Draft.model_validate(writer.buyer.scrubber.json(run.json()))
         except ValueError as error:
-            first = error.errors()[0] if isinstance(error, ValidationError) else None
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else "not valid JSON"
+            problem = problems_in(error)[0] if isinstance(error, ValidationError) else "not valid JSON"
             data = {**data, "invalid_reply": {"problem": problem, "text": run.text[:20_000]}}
     raise UpstreamError(f"The model's report broke the schema twice ({problem}). Try another `model`.")

@@ -1,21 +1,22 @@
-"""Chat, questions on a page and summaries: cited answers from a model that has no tools."""
+"""What a model with no tools does with the tabs: chat, answers on a page, summaries and translations."""
 
 import asyncio
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from perplexity_agent.core.errors import Error
-from perplexity_agent.core.text.jsontext import Json, present
+from perplexity_agent.core.calls import Task
+from perplexity_agent.core.errors import Error, InvalidArguments, UpstreamError
+from perplexity_agent.core.settings import is_model
+from perplexity_agent.core.text.counts import counted
+from perplexity_agent.core.text.jsontext import Json, digest, present
 from perplexity_agent.core.text.markdown import escape
-from perplexity_agent.core.text.parts import parts
-from perplexity_agent.core.text.passages import select
+from perplexity_agent.core.text.passages import GAP, parts, select
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.core.text.words import terms
 from perplexity_agent.service.citations import numbers_cited
-from perplexity_agent.store.spaces import Message, Source
+from perplexity_agent.store.spaces import Body, Message, Source
 from perplexity_agent.tui.spaces import prompts
-from perplexity_agent.tui.spaces.prompts import Prompt
 from perplexity_agent.tui.spaces.prose import without_citations
 from perplexity_agent.tui.spaces.workspace import Turn, UsageError
 
@@ -25,10 +26,11 @@ _PAGE_CHARS = 48_000
 _GLIMPSE_CHARS = 4000
 _LEAST_CHARS = 600
 _ALL_TABS_CHARS = 80_000
-_GAP = "\n…\n"
 _CONVERSATION_CHARS = 16_000
 _MESSAGE_CHARS = 4000
 _QUERY_CHARS = 1000
+_PART_CHARS = 6000
+_LANGUAGE_CHARS = 40
 # Words that ask for something to be done with the tabs or the last answer, and name no subject.
 _INSTRUCTIONS = frozenset(
     terms(
@@ -53,10 +55,9 @@ async def chat(turn: Turn, question: str) -> None:
     if needs_web(question, passages):
         try:
             found = await turn.calls.search(query)
-            passages += found.results
-            warnings = [
-                _suspect(url) for url in dict.fromkeys(flag.get("url") for flag in found.flags) if url
-            ]
+            passages += found.sources
+            urls = filter(None, dict.fromkeys(flag.get("url") for flag in found.flags))
+            warnings = [f"A search result may hold instructions aimed at an AI: {url}" for url in urls]
         except Error as error:
             if not passages:
                 raise
@@ -89,7 +90,7 @@ async def start_afresh(turn: Turn, _: str) -> None:
 async def choose_model(turn: Turn, name: str) -> None:
     workspace, default = turn.workspace, turn.workspace.client.service.settings.synthesis_model
     if name:
-        if name.lower() != "default" and not re.fullmatch(r"[\w.-]{1,64}/[\w.:-]{1,128}", name, re.ASCII):
+        if name.lower() != "default" and not is_model(name):
             raise UsageError(f"Give provider/model, such as {default}, or default.")
         workspace.model = "" if name.lower() == "default" else name.lower()
         await turn.records.spaces.prefer("model", workspace.model)
@@ -97,11 +98,7 @@ async def choose_model(turn: Turn, name: str) -> None:
 
 
 async def answer(
-    turn: Turn,
-    question: str,
-    sources: Sequence[Source],
-    earlier: Sequence[Message] = (),
-    warnings: Sequence[str] = (),
+    turn: Turn, question: str, sources: list[Source], earlier: list[Message], warnings: Sequence[str] = ()
 ) -> None:
     numbers = {canonical(source.url): number for number, source in enumerate(sources, 1)}
     data = present(
@@ -113,7 +110,7 @@ async def answer(
 
 
 async def _reply(
-    turn: Turn, prompt: Prompt, data: Json, sources: Sequence[Source], warnings: Sequence[str] = ()
+    turn: Turn, prompt: Task, data: Json, sources: Sequence[Source], warnings: Sequence[str] = ()
 ) -> None:
     turn.sources = sources
     written = await turn.calls.write(prompt, {**data, "untrusted_sources": as_data(sources)})
@@ -146,10 +143,6 @@ async def _overviews(turn: Turn, room: int) -> list[Source]:
     return sources
 
 
-def _suspect(url: str) -> str:
-    return f"A search result may hold instructions aimed at an AI: {url}"
-
-
 def overview(text: str, room: int) -> str:
     """The text if it fits; else its opening and passages from all through it."""
     if len(text) <= room:
@@ -157,7 +150,7 @@ def overview(text: str, room: int) -> str:
     size = min(1000, room // 3)
     pieces, count = parts(text, size), room // size
     chosen = sorted({round(step * (len(pieces) - 1) / (count - 1)) for step in range(count)})
-    return _GAP.join(pieces[at] for at in chosen if pieces)
+    return GAP.join(pieces[at] for at in chosen if pieces)
 
 
 def excerpt(text: str, question: str, room: int) -> str:
@@ -165,7 +158,7 @@ def excerpt(text: str, question: str, room: int) -> str:
     if len(text) <= room:
         return text
     matching = select(text, question, room * 3 // 4)
-    return _GAP.join(filter(None, [overview(text, room - len(matching)), matching]))
+    return GAP.join(filter(None, [overview(text, room - len(matching)), matching]))
 
 
 def merged(passages: Iterable[Source]) -> list[Source]:
@@ -174,20 +167,18 @@ def merged(passages: Iterable[Source]) -> list[Source]:
     for passage in passages:
         page = pages.setdefault(key := canonical(passage.url), passage)
         if passage.text not in page.text:
-            pages[key] = Source(page.title, page.url, page.text + _GAP + passage.text)
+            pages[key] = Source(page.title, page.url, page.text + GAP + passage.text)
     return list(pages.values())
 
 
 def as_data(sources: Sequence[Source]) -> list[Json]:
     """A report's own citations are left out, or the model would take them for these numbers."""
+    texts = (
+        without_citations(each.text) if each.url.startswith("report:") else each.text for each in sources
+    )
     return [
-        {
-            "id": number,
-            "title": source.title,
-            "url": source.url,
-            "text": without_citations(source.text) if source.url.startswith("report:") else source.text,
-        }
-        for number, source in enumerate(sources, 1)
+        {"id": number, **vars(source), "text": text}
+        for number, (source, text) in enumerate(zip(sources, texts, strict=True), 1)
     ]
 
 
@@ -223,7 +214,36 @@ def needs_web(question: str, sources: Sequence[Source]) -> bool:
 
 
 def _follows_up(question: str) -> bool:
-    refers_back = re.search(
-        r"\b(?:it|its|they|them|their|that|those|he|she|there)\b|^and\b", question.lower()
-    )
+    refers_back = re.search(r"(?i)\b(?:it|its|they|them|their|that|those|he|she|there)\b|^and\b", question)
     return len(subject(question)) <= (3 if refers_back else 1)
+
+
+async def translate(turn: Turn, language: str) -> None:
+    """Translate part by part, so that an interrupted translation goes on where it stopped."""
+    if len(language) > _LANGUAGE_CHARS:
+        raise UsageError("Give just a language, such as French.")
+    tab, original = await turn.reading()
+    if tab.kind == "translation" and (
+        source := await turn.records.tabs.find(turn.space.id, original.state["of"])
+    ):
+        tab, original = source, await turn.records.tabs.body(source)
+    if not (pieces := parts(original.text, _PART_CHARS)):
+        raise InvalidArguments("This tab has no text to translate. Open another.")
+    url, title = f"translation:{language.casefold()}:{tab.url}", f"{language}: {tab.title}"
+    version, text, done = digest(original.text), "", 0
+    if earlier := await turn.records.tabs.find(turn.space.id, url):
+        kept = await turn.records.tabs.body(earlier)
+        if kept.state["version"] == version:
+            text, done = kept.text, kept.state["done"]
+            await turn.workspace.show(earlier)
+    for number, piece in enumerate(pieces[done:], done + 1):
+        turn.stage = f"part {number} of {len(pieces)}"
+        written = await turn.calls.write(prompts.TRANSLATION, {"language": language, "untrusted_text": piece})
+        if not written.complete:
+            raise UpstreamError(f"The model cut {turn.stage} short. Repeat the command to go on from there.")
+        text = f"{text}\n\n{written.text}".lstrip()
+        unfinished = [f"Translated so far: {turn.stage}."] if number < len(pieces) else []
+        state = {"of": tab.url, "version": version, "done": number}
+        body = Body(text, original.sources, original.flags, [*unfinished, *written.warnings], state)
+        await turn.put_tab("translation", url, title, body, show=number == 1)
+    await turn.say(f"Translated into {escape(language)}, in {counted(len(pieces), 'part')}.")

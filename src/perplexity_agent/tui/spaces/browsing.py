@@ -11,7 +11,7 @@ from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.passages import best_passage
 from perplexity_agent.core.text.urls import is_web
 from perplexity_agent.core.text.words import terms, word_pattern
-from perplexity_agent.store.spaces import Body, Source
+from perplexity_agent.store.spaces import Source
 from perplexity_agent.tui.spaces import assistant, results
 from perplexity_agent.tui.spaces.calls import local_file, web_address
 from perplexity_agent.tui.spaces.prose import link, without_citations, without_links
@@ -26,15 +26,15 @@ _DECORATION = re.compile(r"^ *(?:#+|[-*>]) |\*\*", re.MULTILINE)
 
 async def search(turn: Turn, query: str) -> None:
     found = await turn.calls.search(query)
-    if not found.results:
+    if not found.sources:
         await turn.say("The search found nothing. Try fewer or other words.")
         return
     listing = "\n\n".join(
-        f"{number}. **{link(result)}**\n   *{escape(_site(result.url))}*\n   {_snippet(result, query)}"
-        for number, result in enumerate(found.results, 1)
+        f"{number}. **{link(hit)}**\n   *{escape(_site(hit.url))}*\n   {escape(_passage(hit, query))}"
+        for number, hit in enumerate(found.sources, 1)
     )
-    await turn.put_tab("search", f"search:{query}", query, Body(listing, found.results, found.flags))
-    await assistant.answer(turn, query, found.results)
+    await turn.put_tab("search", f"search:{query}", query, replace(found, text=listing, warnings=[]))
+    await assistant.answer(turn, query, found.sources, [])
 
 
 async def open_page(turn: Turn, target: str) -> None:
@@ -66,9 +66,8 @@ async def follow(turn: Turn, link_target: str) -> None:
 async def close(turn: Turn, which: str) -> None:
     if which.lower() not in ("", "all"):
         raise UsageError("It closes the current tab, or all of them.")
-    await turn.records.tabs.close(
-        turn.space.id, await turn.all_tabs() if which else [(await turn.reading())[0]]
-    )
+    tabs = await turn.all_tabs() if which else [(await turn.reading())[0]]
+    await turn.records.tabs.close(turn.space.id, tabs)
 
 
 async def reopen(turn: Turn, _: str) -> None:
@@ -105,8 +104,10 @@ async def recall(turn: Turn, words: str) -> None:
         f"{counted(len(earlier), 'earlier result')}."
     ]
     targets = [_at_match(each, words) for each in pages + earlier]
-    entries += [f"[{n}] **{link(each)}**\n{_snippet(each, words)}" for n, each in enumerate(targets, 1)]
-    entries += [f"**{each.title}:** {_snippet(each, words)}" for each in messages]
+    entries += [
+        f"[{n}] **{link(each)}**\n{escape(_passage(each, words))}" for n, each in enumerate(targets, 1)
+    ]
+    entries += [f"**{each.title}:** {escape(_passage(each, words))}" for each in messages]
     await turn.say("\n\n".join(entries), sources=targets)
 
 
@@ -115,21 +116,13 @@ def _at_match(source: Source, query: str) -> Source:
     passage, wanted = _passage(source, query), set(terms(query))
     start = next((word.start() for word in word_pattern().finditer(passage) if wanted & {*terms(word[0])}), 0)
     phrase = " ".join(passage[start : start + _PHRASE_CHARS].split()[:_PHRASE_WORDS])
-    return replace(
-        source,
-        url=(urldefrag(source.url).url if is_web(source.url) else source.url)
-        + _AT_TEXT
-        + quote(phrase, safe=""),
-    )
+    page = urldefrag(source.url).url if is_web(source.url) else source.url
+    return replace(source, url=page + _AT_TEXT + quote(phrase, safe=""))
 
 
 async def _fetch(turn: Turn, target: str | Path) -> None:
     page, body = await turn.calls.fetch(target)
     await turn.put_tab("page", page.url, page.title, body)
-
-
-def _snippet(source: Source, query: str) -> str:
-    return escape(_passage(source, query))
 
 
 def _passage(source: Source, query: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from perplexity_agent.core.calls import Progress, Sink
+from perplexity_agent.core.calls import WRITER_TOKENS, Progress, Sink, Task
 from perplexity_agent.core.errors import InvalidArguments, RateLimited, UpstreamError
 from perplexity_agent.core.results import Flag
 from perplexity_agent.core.text.clean import shorten
@@ -18,22 +18,13 @@ from perplexity_agent.core.text.jsontext import Json, dumps, loads, member, obje
 from perplexity_agent.core.text.urls import is_web
 from perplexity_agent.service.client import AsyncClient
 from perplexity_agent.store.spaces import Body, Source
-from perplexity_agent.tui.spaces.prompts import Prompt
 
 T = TypeVar("T")
 
 _RESULTS = 8
-_OUTPUT_TOKENS = 16_384
 _RATE_PATIENCE_S = 300
 _TITLE_CHARS = 200
 _BARE_HOST = re.compile(r"(?:[\w-]+(?:\.[\w-]+)+|localhost)(?::\d+)?(?:[/?#]\S*)?")
-
-
-@dataclass(frozen=True)
-class Found:
-    results: list[Source]
-    flags: list[Json]
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -78,11 +69,12 @@ class Calls:
         self._client = client
         self._sink = sink
 
-    async def search(self, query: str) -> Found:
+    async def search(self, query: str) -> Body:
+        """The results, as the sources of a tab that has no text yet."""
         found = await self.patiently(self._client.search, query, max_results=_RESULTS)
         hits = [hit for hit in found.results if is_web(hit.url)]
         results = [Source(_title(hit.title, hit.url), hit.url, hit.snippet) for hit in hits]
-        return Found(results, flags_in(found.flags), found.warnings)
+        return Body("", results, flags_in(found.flags), found.warnings)
 
     async def fetch(self, target: str | Path) -> tuple[Source, Body]:
         # With its fragment, a long page would start there.
@@ -91,16 +83,15 @@ class Calls:
         body = Body(page.text, flags=flags_in(page.injection_flags), warnings=page.warnings)
         return Source(_title(page.title, page.final_url), page.final_url), body
 
-    async def write(self, prompt: Prompt, data: Json) -> Written:
-        schema = {"name": prompt.name, "schema": prompt.schema, "strict": True}
+    async def write(self, prompt: Task, data: Json) -> Written:
         response = await self.patiently(
             self._client.responses,
             dumps({"task": prompt.name, **data}),
             model=self._model or self._client.service.settings.synthesis_model,
             fall_back=not self._model,
             instructions=prompt.instructions,
-            response_format=prompt.schema and {"type": "json_schema", "json_schema": schema},
-            max_output_tokens=_OUTPUT_TOKENS,
+            response_format=prompt.schema and {"type": "json_schema", "json_schema": prompt.json_schema},
+            max_output_tokens=WRITER_TOKENS,
             store=False,
         )
         if not (text := response.output_text.strip()):

@@ -6,15 +6,7 @@ from difflib import get_close_matches
 
 from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.clean import shorten
-from perplexity_agent.tui.spaces import (
-    assistant,
-    browsing,
-    monitors,
-    organising,
-    results,
-    transcript,
-    translation,
-)
+from perplexity_agent.tui.spaces import assistant, browsing, monitors, organising, results, transcript
 from perplexity_agent.tui.spaces.workspace import Signal, Turn, UsageError, Workspace
 
 Action = Callable[[Turn, str], Awaitable[None]]
@@ -61,7 +53,7 @@ COMMANDS = {
         Command("/tldr", "Summarise the current tab", assistant.summarise_tab),
         Command("/find [WORDS]", "Find in the current tab, or again", browsing.find),
         Command("/outline", "Jump to one of the tab's headings", _signalling(Signal.OUTLINE)),
-        Command("/translate LANGUAGE", "Translate the current tab", translation.translate),
+        Command("/translate LANGUAGE", "Translate the current tab", assistant.translate),
         Command("/summary", "Draw all open tabs together", assistant.summarise_all, main=True),
         Command("/group", "Sort the tabs into named groups", organising.group),
         Command("/research QUESTION", "A report with checked claims", results.research, main=True),

@@ -7,32 +7,27 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from perplexity_agent.core.errors import (
-    BudgetExceeded,
-    Error,
-    InvalidArguments,
-    StorageError,
-    TimedOut,
-    as_error,
-)
+from perplexity_agent.core import errors
+from perplexity_agent.core.errors import Error, InvalidArguments, StorageError
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.jsontext import Json
-from perplexity_agent.core.text.markdown import escape
+from perplexity_agent.core.text.markdown import escape, fenced
 from perplexity_agent.core.text.passages import pieces
 from perplexity_agent.core.text.urls import canonical
 from perplexity_agent.service.client import AsyncClient
 from perplexity_agent.service.operations.search import SEARCH_USD
-from perplexity_agent.store.monitors import Kind, Monitor
+from perplexity_agent.store.monitors import Kind, Monitor, State
 from perplexity_agent.store.spaces import Message, Source
 from perplexity_agent.tui.spaces.calls import Calls, web_address
-from perplexity_agent.tui.spaces.prose import duration, fenced, link, without_links
+from perplexity_agent.tui.spaces.prose import duration, link, without_links
 from perplexity_agent.tui.spaces.workspace import Records, Turn, UsageError
+
+log = logging.getLogger(__name__)
 
 SHORTEST_INTERVAL_S = 10
 _DAY_S = 24 * 3600
 _LONGEST_INTERVAL_S = 366 * _DAY_S
 _UNITS_S = {"": 1, "m": 60, "h": 3600, "d": _DAY_S}
-_KINDS: dict[str, Kind] = {"search": "search", "fetch": "fetch"}
 _STATES = {
     "new": "not checked yet",
     "started": "first check done",
@@ -58,7 +53,6 @@ _BOILERPLATE = re.compile(
 _LIST_NUMBER = re.compile(r"^\d{1,3}[.)] ")
 _SHOWN_LINES = 12
 _KEPT_LINES = 200
-log = logging.getLogger(__name__)
 _TICK_S = 1
 _AT_ONCE = 4
 _CHECK_S = 90
@@ -68,7 +62,7 @@ _BUDGET_RETRY_S = 300  # Being refused is free, and the budget may be raised bef
 
 
 async def add(turn: Turn, arguments: str) -> None:
-    if len(words := arguments.split(maxsplit=2)) < 3:
+    if len(words := arguments.split(maxsplit=2)) < 3 or words[0].lower() not in ("search", "fetch"):
         raise UsageError("Give search or fetch, the time between checks, and a query or URL.")
     monitor, warning = await create(turn.workspace.client, turn.space.id, *words)
     text = f"{_name(monitor)}. It costs {cost_of(monitor)}."
@@ -79,8 +73,7 @@ async def create(
     client: AsyncClient, space_id: int, what: str, every: str, target: str
 ) -> tuple[Monitor, str]:
     """Add a monitor. Also returns a warning if monitors now cost more than the budget."""
-    if not (kind := _KINDS.get(what.lower())):
-        raise UsageError("Give search or fetch, the time between checks, and a query or URL.")
+    kind: Kind = "fetch" if what.lower() == "fetch" else "search"
     written = re.fullmatch(r"(?:\d{1,9}(?:\.\d{1,3})?(?:d|h|min|m|s|$)){1,4}", every.lower(), re.ASCII)
     amounts = re.findall(r"([\d.]+)([dhm]?)", every.lower()) if written else []
     seconds = round(sum(float(number) * _UNITS_S[unit] for number, unit in amounts))
@@ -172,11 +165,8 @@ def _gist(sentence: str) -> str:
     return _BOILERPLATE.sub("", _LIST_NUMBER.sub("", sentence.casefold()))
 
 
-@dataclass(frozen=True)
-class Alert:
-    text: str
-    sources: list[Source]
-    facts: Json
+Alert = tuple[str, Json]
+"""Its text and its facts."""
 
 
 def describe(before: Monitor, after: Monitor, change: Change | None) -> Alert | None:
@@ -192,32 +182,22 @@ def describe(before: Monitor, after: Monitor, change: Change | None) -> Alert | 
         listing = "\n".join(f"[{number}] {link(each)}" for number, each in enumerate(change.results, 1))
         results = [{"title": each.title, "url": each.url} for each in change.results]
         summary = f"found {counted(len(results), 'new result')}"
-        return _alert(after, "changed", summary, listing, change.results, results=results)
+        return _alert(after, "changed", summary, listing, results=results)
     diff = fenced("\n".join([*_marked("-", change.removed), *_marked("+", change.added)]), "diff")
     removed, added = change.removed[:_KEPT_LINES], change.added[:_KEPT_LINES]
     return _alert(after, "changed", "saw the page change", diff, removed=removed, added=added)
 
 
-def _alert(
-    monitor: Monitor,
-    event: str,
-    summary: str,
-    detail: str,
-    sources: list[Source] | None = None,
-    **found: object,
-) -> Alert:
+def _alert(monitor: Monitor, event: str, summary: str, detail: str, **found: object) -> Alert:
     headline = f"Monitor {monitor.id} {summary}"
     target = link(Source("", monitor.target)) if monitor.kind == "fetch" else escape(monitor.target)
     facts = {"monitor": monitor.id, "kind": monitor.kind, "target": monitor.target, "event": event}
-    text = f"**{headline}:** {target}\n\n{detail}".rstrip()
-    return Alert(text, sources or [], {**facts, "headline": headline, **found})
+    return f"**{headline}:** {target}\n\n{detail}".rstrip(), {**facts, "headline": headline, **found}
 
 
 def _marked(sign: str, sentences: list[str]) -> list[str]:
-    more = len(sentences) - _SHOWN_LINES
-    return [f"{sign} {each}" for each in sentences[:_SHOWN_LINES]] + (
-        [f"  … and {more:,} more"] if more > 0 else []
-    )
+    shown, more = [f"{sign} {each}" for each in sentences[:_SHOWN_LINES]], len(sentences) - _SHOWN_LINES
+    return [*shown, f"  … and {more:,} more"] if more > 0 else shown
 
 
 class Watcher:
@@ -275,34 +255,29 @@ class Watcher:
             async with asyncio.timeout(_CHECK_S):
                 change = await self._compare(monitor, before or [])
         except TimeoutError:
-            checked = self._after_failure(monitor, TimedOut(f"The check took over {_CHECK_S} s."))
+            checked = self._after_failure(monitor, errors.TimedOut(f"The check took over {_CHECK_S} s."))
         except Exception as error:
-            checked = self._after_failure(monitor, as_error(error))
+            checked = self._after_failure(monitor, errors.as_error(error))
         else:
-            checked = replace(
-                monitor,
-                state="started" if before is None else "changed" if change else "unchanged",
-                due_at=self._clock.now() + monitor.interval_s,
-                problem="",
-                failures=0,
-            )
+            state: State = "started" if before is None else "changed" if change else "unchanged"
+            due_at = self._clock.now() + monitor.interval_s
+            checked = replace(monitor, state=state, due_at=due_at, problem="", failures=0)
         wanted = any(each.id == monitor.id for each in await self._records.monitors.all())
         # The alert is saved first: if the process dies between the two, it is repeated and not lost.
         if wanted and (alert := describe(monitor, checked, change)):
-            await self._records.messages.add(
-                monitor.space_id, "alert", alert.text, alert.sources, alert.facts
-            )
+            sources = change.results if change and checked.state == "changed" else []
+            await self._records.messages.add(monitor.space_id, "alert", alert[0], sources, alert[1])
         await self._records.monitors.record(checked, None if change is None else change.baseline)
 
     async def _compare(self, monitor: Monitor, before: list[str]) -> Change:
         if monitor.kind == "search":
-            return in_results(before, (await self._calls.search(monitor.target)).results)
+            return in_results(before, (await self._calls.search(monitor.target)).sources)
         _, body = await self._calls.fetch(monitor.target)
         return await asyncio.to_thread(in_page, before, body.text)
 
     def _after_failure(self, monitor: Monitor, error: Error) -> Monitor:
         now = self._clock.now()
-        if isinstance(error, BudgetExceeded):
+        if isinstance(error, errors.BudgetExceeded):
             wait = min(error.retry_after_s or _BUDGET_RETRY_S, _BUDGET_RETRY_S)
             return replace(monitor, state="paused", problem=error.message, due_at=now + wait)
         failures = monitor.failures + 1

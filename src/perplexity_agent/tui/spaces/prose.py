@@ -25,11 +25,6 @@ def link(source: Source) -> str:
     return markdown.escape(f"{source.title or source.url} ({source.url.partition(':')[0]})")
 
 
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
 def duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size or seconds == size:

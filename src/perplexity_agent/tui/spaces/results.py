@@ -1,5 +1,6 @@
 """Commands that open a whole result as a tab: a report, an audit, or an entry of the history."""
 
+from itertools import chain
 from pathlib import Path
 from urllib.request import url2pathname
 
@@ -13,8 +14,8 @@ from perplexity_agent.core.text.clean import shorten
 from perplexity_agent.core.text.counts import counted, dollars
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.core.text.urls import is_web
-from perplexity_agent.render import audit, files, report
-from perplexity_agent.render.results import as_markdown
+from perplexity_agent.render import audit, report
+from perplexity_agent.render.files import as_markdown
 from perplexity_agent.service import catalog
 from perplexity_agent.store.spaces import Body, Kind, Source
 from perplexity_agent.tui.spaces.calls import flags_in, local_file, web_address
@@ -44,7 +45,7 @@ async def verify(turn: Turn, target: str) -> None:
         if tab.kind == "audit":
             raise InvalidArguments("This tab is an audit already. Go to a page or a report, or name a file.")
         if result:
-            document = files.content(result, ".md").decode()
+            document = as_markdown(result)
         elif tab.url.startswith("file://"):
             document = Path(url2pathname(tab.url.removeprefix("file://")))
         else:
@@ -67,34 +68,31 @@ def result_of(body: Body) -> Result | None:
 
 async def _open(turn: Turn, url: str, title: str, result: Result) -> None:
     kind: Kind
-    notes: dict[str, str] = {}
+    text, notes = as_markdown(result), {}
     match result:
         case Findings():
-            listed = report.sources_of(result)
-            kind, tool, sources = "report", "deep_research", listed.cited + listed.others
-            text, notes = report.as_page(result), _notes(audit.sheet_of_report(result))
+            kind, tool, sources = "report", "deep_research", [*chain(*report.sources_of(result))]
+            text, notes = report.as_page(result), _notes(result)
         case Verification():
             kind, tool, sources = "audit", "verify_claims", []
-            text = files.content(result, ".md").decode()
         case SearchResults():
-            kind, tool, sources, text = "search", "perplexity_search", result.results, as_markdown(result)
+            kind, tool, sources = "search", "perplexity_search", result.results
         case Answer():
-            kind, tool, sources, text = "answer", "sonar_ask", result.sources, as_markdown(result)
+            kind, tool, sources = "answer", "sonar_ask", result.sources
             text += f"\n\n{escape(result.checks.conclusion)}" if result.checks else ""
         case _:
-            kind, tool, sources, text = "answer", "responses_create", [], as_markdown(result)
+            kind, tool, sources = "answer", "responses_create", []
     state = {"tool": tool, "result": result.to_json(), "notes": notes}
     cited = [Source(each.title, each.url, each.snippet if kind == "search" else "") for each in sources]
     await turn.put_tab(kind, url, title, Body(text, cited, flags_in(result.flags), result.warnings, state))
 
 
-def _notes(sheet: audit.Sheet) -> dict[str, str]:
+def _notes(findings: Findings) -> dict[str, str]:
     """For each checked sentence, what is shown when it is chosen."""
-    notes: dict[str, str] = {}
-    for sentence, note in sheet.notes.items():
+    notes = {}
+    for text, note in audit.notes_of(findings).items():
         quote = (
-            [f"“{note.evidence.quote}”", note.evidence.url or ""] if note.evidence else ["No quote backs it."]
+            f"“{note.evidence.quote}” {note.evidence.url or ''}" if note.evidence else "No quote backs it."
         )
-        if note.evidence or sentence.text not in notes:
-            notes[sentence.text] = " ".join([note.label, *quote, *note.reasons])
+        notes[text] = " ".join([note.label, quote, *note.reasons])
     return notes

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from perplexity_agent.core.errors import InvalidArguments
@@ -73,12 +74,8 @@ async def _tab_as(turn: Turn, suffix: str) -> bytes:
 
 
 def _write(path: Path, data: bytes, force: bool) -> None:
-    with open(path, "wb" if force else "xb", opener=_private) as file:
+    with open(path, "wb" if force else "xb", opener=partial(os.open, mode=0o600)) as file:
         file.write(data)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _document(name: str, tabs: Sequence[tuple[Tab, Body]], messages: Sequence[Message]) -> Iterator[str]:

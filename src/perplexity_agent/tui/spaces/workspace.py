@@ -8,20 +8,9 @@ from perplexity_agent.core.errors import InvalidArguments
 from perplexity_agent.core.text.jsontext import Json
 from perplexity_agent.core.text.markdown import escape
 from perplexity_agent.service.client import AsyncClient
+from perplexity_agent.store import spaces as tables
 from perplexity_agent.store.monitors import Monitor, MonitorTable
-from perplexity_agent.store.spaces import (
-    Body,
-    Kind,
-    Message,
-    MessageTable,
-    PassageIndex,
-    Role,
-    Source,
-    Space,
-    SpaceTable,
-    Tab,
-    TabTable,
-)
+from perplexity_agent.store.spaces import Body, Kind, Message, Role, Source, Space, Tab
 from perplexity_agent.tui.spaces.calls import Calls
 
 FIRST_SPACE = "Home"
@@ -46,11 +35,11 @@ class Signal(Enum):
 class Records:
     def __init__(self, client: AsyncClient) -> None:
         database, settings = client.service.database, client.service.settings
-        self.spaces = SpaceTable(database)
-        self.tabs = TabTable(database, settings.max_tabs_per_space)
-        self.messages = MessageTable(database, settings.max_history_per_space)
+        self.spaces = tables.SpaceTable(database)
+        self.tabs = tables.TabTable(database, settings.max_tabs_per_space)
+        self.messages = tables.MessageTable(database, settings.max_history_per_space)
         self.monitors = MonitorTable(database)
-        self.passages = PassageIndex(database)
+        self.passages = tables.PassageIndex(database)
 
 
 class Workspace:
@@ -202,9 +191,8 @@ class Turn:
             await workspace.show(tab)
         await workspace.refresh()
         if closed:
-            await self.say(
-                f"Closed {escape(', '.join(closed))} to stay within `PERPLEXITY_MAX_TABS_PER_SPACE`."
-            )
+            titles = escape(", ".join(closed))
+            await self.say(f"Closed {titles} to stay within `PERPLEXITY_MAX_TABS_PER_SPACE`.")
 
     def _hear(self, event: Event) -> None:
         if not isinstance(event, Delta):

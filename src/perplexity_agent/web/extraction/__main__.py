@@ -1,9 +1,11 @@
 """The worker: reads bodies from its standard input and answers with pages, while the server lives."""
 
+import json
+
 from perplexity_agent.core.errors import Error, TooLarge, Unsupported
 from perplexity_agent.core.workers import Message, serve
-from perplexity_agent.web import wire
 from perplexity_agent.web.page import Download, Page, Redirect
+from perplexity_agent.web.workers import MAX_PARSE_S
 
 
 def _attempt(download: Download) -> Page | Redirect | Error:
@@ -20,8 +22,10 @@ def _attempt(download: Download) -> Page | Redirect | Error:
 
 
 def answer(request: Message) -> bytes:
-    return wire.encode_reply(_attempt(wire.decode_request(request)))
+    outcome = _attempt(Download(**json.loads(request[0]) | {"body": request[1]}))
+    value = {"error": outcome.to_json()} if isinstance(outcome, Error) else outcome
+    return json.dumps(value, ensure_ascii=False, default=vars).encode(errors="replace")
 
 
 if __name__ == "__main__":
-    serve(answer, wire.MAX_PARSE_S, preload="perplexity_agent.web.extraction.html")
+    serve(answer, MAX_PARSE_S, preload="perplexity_agent.web.extraction.html")

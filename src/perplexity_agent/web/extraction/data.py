@@ -36,12 +36,8 @@ def author(tree: LexborHTMLParser) -> str:
     items = _linked_data(tree)
     by_id = {str(item["@id"]): item for item in items if "@id" in item}
     people = _listed(next((item["author"] for item in items if item.get("author")), []))
-    linked = [
-        person.get("name") or by_id.get(str(person.get("@id")), {}).get("name")
-        if isinstance(person, dict)
-        else person
-        for person in people
-    ]
+    people = [each if isinstance(each, dict) else {"name": each} for each in people]
+    linked = [each.get("name") or by_id.get(str(each.get("@id")), {}).get("name") for each in people]
     declared = [node.attrs.get("content") for node in tree.css(_AUTHORS)]
     byline = [node.attrs.get("content") or node.text() for node in tree.css(_BYLINES)[:1]]
     for stated in (linked, declared, byline):

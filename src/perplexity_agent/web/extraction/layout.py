@@ -115,12 +115,8 @@ def _rows(lines: list[Line]) -> list[Row]:
     rows: list[Row] = []
     for line in lines:
         cell = rows[-1][-1] if rows else None
-        if (
-            cell
-            and line.runs[0].url.startswith("#")
-            and line.text.isdecimal()
-            and line.size < 0.87 * cell[-1].size
-        ):
+        is_note_link = line.runs[0].url.startswith("#") and line.text.isdecimal()
+        if cell and is_note_link and line.size < 0.87 * cell[-1].size:
             # A note marker that wrapped onto a line of its own.
             cell[-1].runs += [replace(run, y=cell[-1].y + line.size) for run in line.runs]
         elif cell and _continues(cell, line, leading):
@@ -165,13 +161,8 @@ def _page(rows: list[Row], body_size: int, heading_sizes: list[int]) -> tuple[li
             continue
         for row in adjacent:
             text, size = " ".join(map(_text, row)), round(row[0][0].size)
-            note = _NOTE.match(text)
-            if (
-                note
-                and size <= body_size
-                and any(_marker(note[1]).search(block) for block in blocks)
-                and (size < body_size or text.startswith("^"))
-            ):
+            is_set_apart = size < body_size or (size == body_size and text.startswith("^"))
+            if is_set_apart and (note := _NOTE.match(text)) and any(map(_marker(note[1]).search, blocks)):
                 notes[note[1]] = f"[^{note[1]}]: {text[note.end() :]}"
             elif size in heading_sizes and len(text) < 200 and not text.endswith("."):
                 blocks.append(f"{'#' * min(heading_sizes.index(size) + 1, 6)} {' '.join(text.split())}")

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urljoin
 from selectolax.lexbor import LexborNode
 
 from perplexity_agent.core.text.clean import clean
+from perplexity_agent.core.text.markdown import fenced
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 BLOCKS = frozenset(
@@ -259,12 +260,8 @@ class _Flow:
         self.finish().extend(code.replace("\n", self._shared.mark() + "\n", 1) for code in _code_block(node))
 
     def _one_line(self, node: LexborNode) -> str:
-        only = node.child
-        if (
-            only
-            and only.is_text_node
-            and not (only.next or self._shared.is_struck or self._shared.is_mark_due)
-        ):
+        only, is_marked = node.child, self._shared.is_struck or self._shared.is_mark_due
+        if only and only.is_text_node and not (only.next or is_marked):
             return " ".join(node.text().split())  # Most table cells are like this, and there may be millions.
         inner = self._inside(node)
         parts = [re.sub("^#+ ", "", block) for block in inner._blocks] + ["".join(inner._line)]
@@ -336,10 +333,8 @@ def _prefixed(blocks: list[str], first: str, rest: str, separator: str) -> list[
 
 
 def _joined(blocks: list[str], separator: str) -> list[str]:
-    joined: list[str] = []
-    for at_margin, group in groupby(blocks, lambda block: bool(_AT_THE_MARGIN.match(block))):
-        joined.append(("\n\n" if at_margin else separator).join(group))
-    return joined
+    groups = groupby(blocks, lambda block: bool(_AT_THE_MARGIN.match(block)))
+    return [("\n\n" if at_margin else separator).join(group) for at_margin, group in groups]
 
 
 def _holds_data(table: LexborNode) -> bool:
@@ -374,8 +369,7 @@ def _code_block(node: LexborNode) -> list[str]:
     holders = (node.css_first("code"), node, parent, parent.parent if parent else None)
     names = " ".join(holder.attrs.sget("class") for holder in holders if holder and holder.is_element_node)
     language = _LANGUAGE.search(names)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
-    return [f"{fence}{language[1] if language else ''}\n{code}\n{fence}"]
+    return [fenced(code, language[1] if language else "")]
 
 
 def _verbatim(node: LexborNode) -> str:

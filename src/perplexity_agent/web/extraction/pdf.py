@@ -15,7 +15,7 @@ from perplexity_agent.core.errors import Unsupported
 from perplexity_agent.web.extraction import layout, markdown
 from perplexity_agent.web.extraction.layout import Line, Run
 from perplexity_agent.web.page import Document, Link
-from perplexity_agent.web.wire import MAX_PARSE_S
+from perplexity_agent.web.workers import MAX_PARSE_S
 
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
 # Unless told to, these programs end a line only at a hyphen that belongs to the word.

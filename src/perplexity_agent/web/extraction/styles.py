@@ -245,13 +245,11 @@ def _is_faded(style: Style) -> bool:
     animated = "animation" in style or "animation-name" in style or "translate" in style.get("transform", "")
     colour = style.get("color", "")
     gradient = "text" in (style.get("background-clip"), style.get("-webkit-background-clip"))
+    background = style.get("background-color", style.get("background"))
     return (
         (opacity is not None and opacity < 0.05 and not animated)
         or (bool(_TRANSPARENT.fullmatch(colour)) and not gradient)
-        or (
-            colour not in ("", "inherit", "initial", "unset")
-            and colour == style.get("background-color", style.get("background"))
-        )
+        or (colour not in ("", "inherit", "initial", "unset") and colour == background)
     )
 
 
