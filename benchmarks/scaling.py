@@ -20,7 +20,7 @@ from benchmarks.speed import AT_ONCE, KEY, search, searches_per_second, timed_ms
 
 ROWS, CALLS = 100_000, 20_000
 FILLERS = {
-    "charges": "NULL, date('now'), 'local', 'perplexity_search', 5000, 1",
+    "ledger": "NULL, date('now'), 'local', 'perplexity_search', 5000, 1, 5000, NULL",
     "jobs": "'job_' || n, 'local', 'sonar_ask', n, '', :now, 'done', '', :now, 'gone', 0, 1, 1, 0",
     "job_steps": "'job_' || n, 'outcome', '{}'",
     "offloads": "'res_' || n, 'local', :now, n - 1000000, n - 999999, '{}'",
@@ -62,7 +62,7 @@ async def main():
         await server.close()
     rows = [
         ("A search, ms: results 10 times the size", usual[0], larger, 10),
-        (f"A search, ms: {ROWS:,} rows in each table", usual[0], full[0], 1.5),
+        (f"A search, ms: {ROWS:,} jobs, charges and results", usual[0], full[0], 1.5),
         ("An offloaded search, ms: the same", usual[1], full[1], 1.5),
         ("A stored response, ms: the same", usual[2], full[2], 1.5),
         (f"Memory, MiB: after {CALLS // 10:,} and {CALLS:,} calls", memory[0], memory[-1], 1.05),
