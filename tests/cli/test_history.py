@@ -111,6 +111,14 @@ def test_monitors_are_added_listed_and_removed(cli):
     assert cli("watch", "list").stdout.startswith("2: fetch https://example.com every 1 d")
 
 
+def test_watch_needs_a_key_only_for_a_search(cli, site):
+    cli("watch", "add", "fetch", "1d", site.add("/tides", "High tide is at six.", content_type="text/plain"))
+    cli("watch", "--once", api_key=None)
+    assert len(site.requests) == 1
+    cli("watch", "add", "search", "1d", "tides")
+    assert "login" in cli("watch", "--once", api_key=None, status=2).stderr
+
+
 @pytest.mark.parametrize(("arguments", "warns"), [(["Why?"], True), (["-"], False)])
 def test_piped_input_that_goes_unused_is_warned_of(arguments, warns):
     done = subprocess.run([*COMMAND, "ask", *arguments], input="Some notes.", capture_output=True, text=True)

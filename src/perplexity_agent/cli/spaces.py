@@ -91,7 +91,7 @@ def watch(context: click.Context, as_json: bool, once: bool) -> None:
       perplexity-agent watch --once --json >> alerts.jsonl
     """
     if context.invoked_subcommand is None:
-        run_on(context.obj, lambda client: _watch(client, as_json, once))
+        run_on(context.obj, lambda client: _watch(client, as_json, once), needs_key=False)
     elif as_json:
         context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
@@ -181,6 +181,8 @@ async def _watch(client: "AsyncClient", as_json: bool, once: bool) -> None:
 
     if not (monitors := await records.monitors.all()):
         raise InvalidArguments(_NONE)
+    if any(monitor.kind == "search" for monitor in monitors):
+        client.service.settings.key()
     if once:
         await report(await Watcher(client).check_due())
         if troubles := _troubles(await records.monitors.all()):
