@@ -300,3 +300,13 @@ def test_any_document_gives_plain_sentences_with_urls(markdown):
         assert sentence.text.strip()
         assert not set(sentence.text) & set("\n\x01\x02\x03")
         assert 1 <= sentence.line <= len(markdown.splitlines()) + 1
+
+
+@pytest.mark.parametrize("marker", ["-", "*", "1.", "1)"])
+def test_a_no_break_space_after_a_marker_is_a_space(marker):
+    markdown = f"## How did it go?\n\n{marker} Costs fell.\n{marker} Sales rose by 5% ([Gazette]({A}))."
+    pasted = markdown.replace("## ", "##\xa0").replace(f"\n{marker} ", f"\n{marker}\xa0")
+    assert [(each.text, *each.urls) for each in sentences(pasted)] == [
+        ("Costs fell.",),
+        ("Sales rose by 5%.", A),
+    ]

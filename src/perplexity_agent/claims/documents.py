@@ -30,6 +30,7 @@ _PARSER.validateLink = lambda url: True  # type: ignore[method-assign]
 _EMBEDDED_IMAGE = re.compile(r"(?<=data:image/)[\w+.-]{1,20};base64,[\w+/=]++")
 _MARKUP = re.compile(r"[\]<`|&^~$!\\]|\*++|(?<![^\W_])_++")
 _FENCE = re.compile(r" {0,3}(?:```|~~~)")
+_PASTED_MARKER = re.compile(r"(?m)^( *+(?:#++|[-*+]|\d++[.)]))\xa0")
 _CITES = re.compile(r"https?://|\[\^?\d")
 _LINK_DEFINITION = re.compile(
     r" {0,3}\[(?!\^|\d++\])[^\]]++\]:\s*+<?(?:https?|data):\S++(?:\s++[\"'(].*+)?\s*+$"
@@ -94,6 +95,7 @@ def _lines(markdown: str) -> list[str]:
     _limit(text.count("["), _MOST_BRACKETS, "square brackets")
     _limit(len(_MARKUP.findall(text)), _MOST_MARKUP, "marks of Markdown, such as * and |")
     text = "\n".join(clean(line).replace("\n", " ") for line in lines)
+    text = _PASTED_MARKER.sub(r"\1 ", text)
     text = _WRAPPED_LABEL.sub(lambda label: re.sub(r"\n[ \t]*+", "\n&#32;", label[0]), text)
     lines = _SPACED_ADDRESS.sub(_whole_address, text).split("\n")
     return blanked(lines, _fence_around_report(lines))
